@@ -1,0 +1,1 @@
+"""The fake model behind loopreplay. Internal: users import `loopreplay`."""

@@ -1,0 +1,48 @@
+"""The ways in which a test fails, and the warning for what only might be wrong."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from loopfakes.transcript import Transcript
+
+
+class LoopFailure(AssertionError):
+    """The loop under test did something wrong.
+
+    `check` names what should have held, `id` is what `skip=` accepts for this failure, and
+    `transcript` is the conversation that shows it.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        check: str = "",
+        id: str = "",
+        transcript: Transcript | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.check = check
+        self.id = id or check
+        self.transcript: Any = transcript
+
+
+class ScriptError(LoopFailure):
+    """The script ran out, had steps left over, or holds something that is not a step."""
+
+    def __init__(self, message: str, *, transcript: Transcript | None = None) -> None:
+        super().__init__(message, check="script", transcript=transcript)
+
+
+class InputError(ValueError):
+    """A file or an option cannot be used. The message names the cause and needs no traceback."""
+
+
+class LoopWarning(UserWarning):
+    """Something that the real API may refuse, or that a real model would not have done."""
+
+
+class LoopStopped(BaseException):
+    """Unwinds a loop that swallows every failure and keeps sending."""

@@ -1,0 +1,142 @@
+"""The httpx transport that stands between a client and its own, for httpx and httpx2 alike."""
+
+from __future__ import annotations
+
+import time
+from types import ModuleType
+from typing import Any
+
+import anyio
+
+from loopfakes.intercept.bodies import copying_body, played_body
+from loopfakes.intercept.layers import Layer, active
+from loopfakes.intercept.sdks import FAILURE_EXTENSION
+from loopfakes.protocols import route
+from loopfakes.wire import HOP_HEADERS, Forward, HttpRequest, HttpResponse
+
+# The user's own application, called in process. It may well have a route like a provider's.
+_APP_TRANSPORTS = frozenset({"ASGITransport", "WSGITransport", "_TestClientTransport"})
+
+
+class Switch:
+    """Carries one request: to the innermost layer that takes it, or else to the real transport."""
+
+    def __init__(self, library: ModuleType, real: Any, layers: tuple[Layer, ...]) -> None:
+        self._library = library
+        self._real = real
+        self._layers = layers
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+    def handle_request(self, request: Any) -> Any:
+        http = _head_of(request)
+        if (elsewhere := self._route(http, request)) is not None:
+            return elsewhere.handle_request(request)
+        http.body = request.read()
+        answer = self._ask(http)
+        if isinstance(answer, HttpResponse):
+            if answer.delay:
+                time.sleep(min(answer.delay, _read_timeout(request)))
+            return self._played(answer, request)
+        try:
+            return self._copied(self._below().handle_request(request), answer, request)
+        except BaseException:
+            answer.end(broken=True)
+            raise
+
+    async def handle_async_request(self, request: Any) -> Any:
+        http = _head_of(request)
+        if (elsewhere := self._route(http, request)) is not None:
+            return await elsewhere.handle_async_request(request)
+        http.body = await request.aread()
+        answer = self._ask(http)
+        if isinstance(answer, HttpResponse):
+            if answer.delay:
+                await anyio.sleep(min(answer.delay, _read_timeout(request)))
+            return self._played(answer, request)
+        try:
+            return self._copied(await self._below().handle_async_request(request), answer, request)
+        except BaseException:
+            answer.end(broken=True)
+            raise
+
+    def _route(self, http: HttpRequest, request: Any) -> Any:
+        """The transport for a request that no layer takes; None if one does."""
+        kinds = {kind.__name__ for kind in type(self._real).__mro__}
+        if not self._layers or kinds & _APP_TRANSPORTS:
+            return self._real
+        mocked = "MockTransport" in kinds
+        if (found := route(http)) is None:
+            hooks = [layer.other_traffic for layer in self._layers if layer.other_traffic]
+            if mocked or not hooks:
+                return self._real
+            return hooks[-1](self._library, self._real, request)
+
+        self._found = found
+        served = http.origin in active.served_origins
+        if served or mocked:
+            # A mock is never recorded, and a fake on a socket is reached through that socket.
+            self._layers = tuple(
+                layer
+                for layer in self._layers
+                if not (mocked if layer.engine.responder.is_recorder else served)
+            )
+        return None if self._layers else self._real
+
+    def _ask(self, http: HttpRequest) -> HttpResponse | Forward:
+        layer = self._layers[-1]
+        http.live = len(self._layers) == 1
+        answer = layer.engine.handle(http, *self._found)
+        if isinstance(answer, HttpResponse) and answer.failure is not None:
+            layer.brake.apply()
+        return answer
+
+    def _below(self) -> Switch:
+        return Switch(self._library, self._real, self._layers[:-1])
+
+    def _played(self, answer: HttpResponse, request: Any) -> Any:
+        library = self._library
+        if answer.delay and answer.delay >= _read_timeout(request):
+            raise library.ReadTimeout("timed out", request=request)
+        if answer.status == 0:
+            message = "Server disconnected without sending a response."
+            raise library.RemoteProtocolError(message, request=request)
+        return library.Response(
+            answer.status,
+            headers=answer.headers,
+            stream=played_body(library, answer),
+            extensions={FAILURE_EXTENSION: answer.failure} if answer.failure else None,
+        )
+
+    def _copied(self, response: Any, forward: Forward, request: Any) -> Any:
+        response.request = request
+        forward.begin(response.status_code, response.headers.items())
+        forward.response.failure = response.extensions.get(FAILURE_EXTENSION)
+        headers = [pair for pair in response.headers.raw if _text(pair[0]) not in HOP_HEADERS]
+        return self._library.Response(
+            response.status_code,
+            headers=headers,
+            stream=copying_body(self._library, response, forward),
+            extensions=response.extensions,
+        )
+
+
+def _head_of(request: Any) -> HttpRequest:
+    url = request.url
+    path, _, query = url.raw_path.decode("ascii").partition("?")
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in request.headers.raw:
+        name, value = _text(raw_name), raw_value.decode("latin-1")
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    origin = f"{url.scheme}://{url.netloc.decode('ascii')}"
+    return HttpRequest(request.method, origin, path, query, headers)
+
+
+def _text(header_name: bytes) -> str:
+    return header_name.decode("latin-1").lower()
+
+
+def _read_timeout(request: Any) -> float:
+    seconds: float | None = request.extensions.get("timeout", {}).get("read")
+    return float("inf") if seconds is None else seconds

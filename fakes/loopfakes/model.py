@@ -1,0 +1,128 @@
+"""`FakeModel`: a scripted model, in process or on a socket."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from types import TracebackType
+from typing import Self
+
+from loopfakes.engine import Engine
+from loopfakes.errors import InputError
+from loopfakes.intercept.activation import activate, listening
+from loopfakes.scope import Scope
+from loopfakes.script import Match, Script
+from loopfakes.server import serving
+from loopfakes.skipping import skipped
+from loopfakes.steps import Step
+from loopfakes.tools.interception import intercept_tools
+from loopfakes.tools.scripted import ScriptedTools
+from loopfakes.tools.targets import Tools, find_targets
+from loopfakes.transcript import Transcript
+
+
+class FakeModel(Scope):
+    """Inside it, every model request of the process is answered by the script.
+
+        with FakeModel(call("get_time"), "It is noon.") as model:
+            run("What time is it?")
+        assert model.transcript.tool_names == ["get_time"]
+
+    Leaving the block raises `LoopFailure` if a request broke one of the API's rules, or if the
+    script ran out or has steps left, even when the loop swallowed the error. As a decorator, it
+    starts the script afresh for each call.
+    """
+
+    def __init__(
+        self,
+        *steps: Step,
+        default: Step | None = None,
+        tools: Tools = (),
+        context_window: int | None = None,
+        skip: Iterable[str] = (),
+        seed: int = 0,
+        max_requests: int | None = 200,
+    ) -> None:
+        for name, limit in (("context_window", context_window), ("max_requests", max_requests)):
+            if limit is not None and (type(limit) is not int or limit < 1):
+                raise InputError(f"{name} must be a whole number above 0, not {limit!r}.")
+        self._targets = find_targets(tools)
+        self._skip = skipped(skip)
+        self._seed = seed
+        self._context_window = context_window
+        self._max_requests = None if "bounded" in self._skip else max_requests
+        self._entered: list[ExitStack] = []
+        self._open_scopes = 0
+        self._start(Script(default, tool_names={target.name for target in self._targets}))
+        self.script(*steps)
+
+    @property
+    def transcript(self) -> Transcript:
+        """The conversation so far."""
+        return self._engine.transcript
+
+    def script(self, *steps: Step) -> Self:
+        """Append steps. Each accepted request for a reply takes the next one."""
+        self._script.extend(steps)
+        return self
+
+    def when(self, match: Match, *steps: Step) -> Self:
+        """A separate script for each conversation that `match` picks.
+
+        `match` is text in the system prompt or first user message, or a function of the request.
+        """
+        self._script.add_branch(match, steps)
+        return self
+
+    @contextmanager
+    def serve(self, port: int = 0) -> Iterator[str]:
+        """The same model on a loopback socket. Yields its base URL."""
+        __tracebackhide__ = True
+        with self._scope(), serving(self._engine, port=port) as url, listening(url):
+            yield url
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.enter_context(self._scope())
+            stack.enter_context(activate(self._engine))
+            self._entered.append(stack.pop_all())
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        escaping: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        __tracebackhide__ = True
+        self._entered.pop().__exit__(kind, escaping, traceback)
+
+    def _for_one_call(self) -> AbstractContextManager[Self]:
+        if not self._open_scopes:
+            self._start(self._script.restarted())
+        return self
+
+    def _start(self, script: Script) -> None:
+        self._script = script
+        self._engine = Engine(
+            script,
+            skip=self._skip,
+            seed=self._seed,
+            context_window=self._context_window,
+            max_requests=self._max_requests,
+        )
+
+    @contextmanager
+    def _scope(self) -> Iterator[None]:
+        """`with model` and `with model.serve()` nest, and the outermost one gives the verdict."""
+        __tracebackhide__ = True
+        self._open_scopes += 1
+        try:
+            if self._open_scopes > 1:
+                yield
+                return
+            handler = ScriptedTools(self.transcript)
+            with self._engine.concluding(), intercept_tools(self._targets, handler):
+                yield
+        finally:
+            self._open_scopes -= 1

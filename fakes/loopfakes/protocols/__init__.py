@@ -1,0 +1,15 @@
+"""The wire formats that the fake speaks, one folder each."""
+
+from loopfakes.protocols.base import Protocol
+from loopfakes.wire import HttpRequest
+
+_ALL: tuple[type[Protocol], ...] = ()
+PROTOCOLS = {protocol.name: protocol for protocol in _ALL}
+
+
+def route(http: HttpRequest) -> tuple[type[Protocol], str] | None:
+    """The protocol and endpoint that a request is for, if it is a model request."""
+    for protocol in _ALL:
+        if endpoint := protocol.endpoint(http):
+            return protocol, endpoint
+    return None

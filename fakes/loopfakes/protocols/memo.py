@@ -1,0 +1,43 @@
+"""Each request repeats the whole history, so the work on a message is done once and kept."""
+
+from __future__ import annotations
+
+import marshal
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from loopfakes.wire import Json
+
+T = TypeVar("T")
+
+_GENERATION_BYTES = 32 * 1024 * 1024
+_ENTRY_OVERHEAD_BYTES = 1024
+
+
+class Memo(Generic[T]):
+    """`compute(value)` for JSON values, remembered by content within a bounded size.
+
+    Equal values share one result, so a result that holds its value also lets a transcript keep
+    each message once, however many requests repeat it.
+    """
+
+    def __init__(self, compute: Callable[[Json], T]) -> None:
+        self._compute = compute
+        self._recent: dict[bytes, T] = {}
+        self._older: dict[bytes, T] = {}
+        self._recent_bytes = 0
+
+    def __call__(self, value: Json) -> T:
+        # Several times faster than JSON, and unlike `==` it tells 1 from 1.0 and true. Version 2
+        # writes no back-references, so the bytes depend on the content alone.
+        key = marshal.dumps(value, 2)
+        try:
+            return self._recent[key]
+        except KeyError:
+            pass
+        result = self._older[key] if key in self._older else self._compute(value)
+        if self._recent_bytes > _GENERATION_BYTES:
+            self._older, self._recent, self._recent_bytes = self._recent, {}, 0
+        self._recent[key] = result
+        self._recent_bytes += len(key) + _ENTRY_OVERHEAD_BYTES
+        return result

@@ -1,0 +1,5 @@
+"""The socket end of the request path."""
+
+from loopfakes.server.listener import serving
+
+__all__ = ["serving"]

@@ -1,0 +1,59 @@
+"""The tools of a `FakeModel`: they run, unless the script says what they do instead."""
+
+from __future__ import annotations
+
+import threading
+
+from loopfakes.blocks import Behaviour, Call
+from loopfakes.tools.run import Run
+from loopfakes.tools.targets import Target
+from loopfakes.transcript import Transcript
+
+
+class ScriptedTools:
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+        self._used: set[str] = set()
+        self._lock = threading.Lock()
+
+    def before(self, run: Run, target: Target) -> Behaviour | None:
+        with self._lock:
+            run.turn = self._transcript.exchange_count
+            self._transcript.runs.append(run)
+            call = self._call_behind(run)
+            if call is None:
+                return None
+            self._used.add(call.id)
+            return call.behaviour
+
+    def after(self, run: Run) -> None:
+        pass
+
+    def _call_behind(self, run: Run) -> Call | None:
+        """The likeliest call: an unused one with these arguments, from as late a reply as can be.
+
+        A second run, or one with other arguments, still gets a call's behaviour, so that a faulty
+        loop does not reach the real tool.
+        """
+        best, best_rank = None, (False, False)
+        for exchange in reversed(self._transcript.exchanges):
+            for call in exchange.reply.calls if exchange.reply else ():
+                if call.name != run.name:
+                    continue
+                unused = call.id not in self._used and call.result is None
+                rank = (unused, _fits(call, run))
+                if all(rank):
+                    return call
+                if best is None or rank > best_rank:
+                    best, best_rank = call, rank
+        return best
+
+
+def _fits(call: Call, run: Run) -> bool:
+    expected = run.defaults | call.args
+    plain = (str, int, float, list, dict, type(None))
+    return all(
+        value == expected[name]
+        for name, value in run.args.items()
+        if name in expected and isinstance(value, plain)
+    )

@@ -1,0 +1,95 @@
+"""A transcript as plain text, turn by turn."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from loopfakes.blocks import Block, Call, Raw, Text
+from loopfakes.conversation import REPLY, Reply
+
+if TYPE_CHECKING:
+    from loopfakes.transcript import Exchange, Transcript
+
+_TURNS_AT_EACH_END = 6
+# Controls, lone surrogates and the marks that reorder text could all disguise what was said.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with nothing in it that a terminal would act on."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def clipped(text: str, most: int = 100) -> str:
+    """`text` made printable, and shortened to about `most` characters."""
+    if len(text) <= most:
+        return printable(text)
+    return f"{printable(text[:most])}... ({len(text):,} characters)"
+
+
+def describe_call(name: str, args: dict[str, object]) -> str:
+    arguments = ", ".join(f"{key}={clipped(repr(value), 60)}" for key, value in args.items())
+    return clipped(f"{name}({arguments})", 240)
+
+
+def trace(transcript: Transcript, *, brief: bool = False) -> str:
+    """With `brief`, the middle of a long conversation is left out."""
+    turns, previous_question = [], None
+    for exchange in transcript.exchanges:
+        messages = exchange.request.messages
+        question = messages[-1].text if messages and messages[-1].role == "user" else ""
+        lines = [f'user: "{clipped(question)}"'] if question not in ("", previous_question) else []
+        previous_question = question
+        lines += _describe_exchange(exchange)
+        label = f"  turn {exchange.number}  "
+        turns.append(label + f"\n{' ' * len(label)}".join(lines))
+    hidden = len(turns) - 2 * _TURNS_AT_EACH_END
+    if brief and hidden > 1:
+        turns[_TURNS_AT_EACH_END:-_TURNS_AT_EACH_END] = [f"  ... {hidden} more turns ..."]
+    return "\n".join(turns) or "  (no model request was made)"
+
+
+def _describe_exchange(exchange: Exchange) -> Iterator[str]:
+    reply = exchange.reply
+    if exchange.rejection:
+        yield f"refused with HTTP {exchange.rejection.status} ({exchange.rejection.rule.id})"
+    elif reply:
+        yield from _describe_reply(reply)
+    elif exchange.request.endpoint == REPLY:
+        yield "no reply"
+    else:
+        yield exchange.request.endpoint
+    for warning in exchange.warnings:
+        yield f"warning {warning.rule.id}: {clipped(warning.message, 200)}"
+
+
+def _describe_reply(reply: Reply) -> Iterator[str]:
+    if reply.status == 0:
+        yield "the connection broke"
+    elif reply.status != 200:
+        yield f"HTTP {reply.status}: {clipped(reply.error)}"
+    else:
+        yield from map(_describe_block, reply.blocks)
+        if reply.stop is None:
+            yield "the stream broke off" + (f": {clipped(reply.error)}" if reply.error else "")
+        elif not reply.blocks:
+            yield f"model sent nothing, and stopped with {printable(reply.stop)}"
+        elif reply.stop not in ("end_turn", "tool_use"):
+            yield f"model stopped with {printable(reply.stop)}"
+
+
+def _describe_block(block: Block) -> str:
+    if isinstance(block, Call):
+        if block.result is None:
+            result = "no result"
+        else:
+            result = f'{"error " * block.result.is_error}"{clipped(block.result.text)}"'
+        written = "" if block.fragment is None else f" written as `{clipped(block.fragment, 60)}`"
+        return f"model calls {describe_call(block.name, block.args)}{written} -> {result}"
+    if isinstance(block, Raw):
+        return f"model sends a {clipped(str(block.block.get('type')))} block"
+    if isinstance(block, Text):
+        return f'model: "{clipped(block.text)}"'
+    return "model thinks" + (f': "{clipped(block.text, 60)}"' if block.text else "")

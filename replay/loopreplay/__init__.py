@@ -1,0 +1,59 @@
+"""Test an agent loop offline: script a fake model, replay cassettes, fuzz the loop."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from loopfakes.conversation import Request
+    from loopfakes.errors import LoopFailure, ScriptError
+    from loopfakes.model import FakeModel
+    from loopfakes.steps import call, cut, drop, error, forever, reply, slow, think
+    from loopfakes.transcript import Transcript
+    from loopreplay.cassettes import CassetteMiss, cassette
+    from loopreplay.fuzzer import adversaries, fuzz
+
+__all__ = [
+    "CassetteMiss",
+    "FakeModel",
+    "LoopFailure",
+    "Request",
+    "ScriptError",
+    "Transcript",
+    "adversaries",
+    "call",
+    "cassette",
+    "cut",
+    "drop",
+    "error",
+    "forever",
+    "fuzz",
+    "reply",
+    "slow",
+    "think",
+]
+
+# pytest imports this package at every start, so a name is loaded when it is first used.
+_HOMES = {
+    "loopfakes.conversation": ("Request",),
+    "loopfakes.errors": ("LoopFailure", "ScriptError"),
+    "loopfakes.model": ("FakeModel",),
+    "loopfakes.steps": ("call", "cut", "drop", "error", "forever", "reply", "slow", "think"),
+    "loopfakes.transcript": ("Transcript",),
+    "loopreplay.cassettes": ("CassetteMiss", "cassette"),
+    "loopreplay.fuzzer": ("adversaries", "fuzz"),
+}
+
+if not TYPE_CHECKING:  # or type checkers would take any misspelt name for a real one
+
+    def __getattr__(name: str) -> object:
+        if name == "agent":
+            return import_module("loopreplay.agent")
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(module), name)
+                return globals()[name]
+        raise AttributeError(f"module 'loopreplay' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "agent"]

@@ -1,0 +1,3 @@
+from loopreplay.cli import main
+
+main()

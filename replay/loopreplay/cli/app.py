@@ -1,0 +1,33 @@
+"""The commands, and the exit status: 0 fine, 1 a failure or difference, 2 bad usage or input.
+
+A command's module imports what is heavy inside the command, so that the others start quickly.
+"""
+
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from loopfakes.errors import InputError
+
+app = typer.Typer(
+    help="Test an agent loop offline: script a fake model, replay cassettes, fuzz the loop.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as problem:
+        print(f"loopreplay: {problem}", file=sys.stderr)
+        sys.exit(2)
