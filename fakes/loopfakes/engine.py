@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from loopfakes.conversation import REPLY, Reply, Request
@@ -16,6 +16,9 @@ from loopfakes.rules import BODY_NOT_JSON, BODY_TOO_LARGE, IMPLAUSIBLE_REPLY, Vi
 from loopfakes.trace import clipped, trace
 from loopfakes.transcript import Exchange, Transcript
 from loopfakes.wire import MAX_BODY_BYTES, Forward, HttpRequest, HttpResponse, parse_json
+
+# Told of each engine that a block of the user's is about to use, so that a report can show it.
+watchers: list[Callable[[Engine], None]] = []
 
 
 class Responder:
@@ -79,13 +82,17 @@ class Engine:
             with self._lock:
                 return self._deliver(answer, exchange, protocol)
         except LoopFailure as failure:
-            with self._lock:
-                # Later failures mostly follow from the first, so it is the one to show.
-                first = self.fail(failure)
-                response = protocol.error(400, f"loopreplay: {first}")
-            response.headers["x-should-retry"] = "false"
-            response.failure = first
-            return response
+            return self.refuse(failure, protocol)
+
+    def refuse(self, failure: LoopFailure, protocol: Protocol) -> HttpResponse:
+        """Fail the test, and tell the loop so in a way that its SDK will not retry."""
+        with self._lock:
+            # Later failures mostly follow from the first, so it is the one to show.
+            first = self.fail(failure)
+            response = protocol.error(400, f"loopreplay: {first}")
+        response.headers["x-should-retry"] = "false"
+        response.failure = first
+        return response
 
     def protocol(self, protocol_type: type[Protocol]) -> Protocol:
         if protocol_type not in self._protocols:
@@ -107,6 +114,8 @@ class Engine:
     def concluding(self) -> Iterator[None]:
         """Ends by raising the first failure, in place of whatever it made the loop raise."""
         __tracebackhide__ = True
+        for watcher in watchers:
+            watcher(self)
         try:
             yield
         except BaseException as escaping:

@@ -126,3 +126,7 @@ class FakeModel(Scope):
                 yield
         finally:
             self._open_scopes -= 1
+
+
+def engine_of(model: FakeModel) -> Engine:
+    return model._engine

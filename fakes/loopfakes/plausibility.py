@@ -1,19 +1,15 @@
-"""Whether a real model could have given a reply, and a reply that it always could."""
+"""Whether a real model could have given a reply."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
-from dataclasses import replace
 
 from loopfakes.blocks import Call, Text, Think
 from loopfakes.conversation import WHOLE_STOPS, Request
-from loopfakes.drafts import Draft, shortened
+from loopfakes.drafts import Draft
 from loopfakes.protocols.base import Protocol
-from loopfakes.schemas import example, misfit
+from loopfakes.schemas import misfit
 from loopfakes.wire import parse_json
-
-DEFAULT_TEXT = "This is loopreplay's default reply."
 
 
 def implausibilities(draft: Draft, request: Request, protocol: Protocol) -> Iterator[str]:
@@ -36,34 +32,6 @@ def implausibilities(draft: Draft, request: Request, protocol: Protocol) -> Iter
         yield f"The reply is longer than the request's limit of {limit} tokens. Use cut()."
     if whole:
         yield from _against_schemas(calls, text, request)
-
-
-def default_draft(request: Request, protocol: Protocol) -> Draft:
-    """A short reply that obeys the request's tool choice, output format and limits."""
-    latitude = request.latitude
-    tools = [tool for tool in request.tools if latitude.forced_tool in (None, tool.name)]
-    forced = next((tool for tool in tools if not tool.server), None)
-    if forced and latitude.tool_choice in ("any", "tool"):
-        arguments = example(forced.schema)
-        draft = Draft((Call(forced.name, arguments if isinstance(arguments, dict) else {}),))
-    else:
-        schema = latitude.output_schema
-        text = DEFAULT_TEXT if schema is None else json.dumps(example(schema))
-        draft = _up_to_stop_sequence(text, latitude.stop_sequences)
-
-    limit, size = latitude.max_tokens, protocol.output_tokens(draft, request)
-    if limit is None or size <= limit:
-        return draft
-    draft = shortened(replace(draft, stop="max_tokens"), limit / size)
-    return replace(draft, blocks=(), partial=False) if draft.blocks == (Text(""),) else draft
-
-
-def _up_to_stop_sequence(text: str, sequences: tuple[str, ...]) -> Draft:
-    hits = [(text.index(sequence), sequence) for sequence in sequences if sequence in text]
-    if not hits:
-        return Draft((Text(text),))
-    end, sequence = min(hits)
-    return Draft((Text(text[:end]),) if end else (), "stop_sequence", stop_sequence=sequence)
 
 
 def _against_tool_choice(calls: list[Call], whole: bool, request: Request) -> Iterator[str]:

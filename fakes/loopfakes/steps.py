@@ -72,7 +72,7 @@ def call(name: str, args: Mapping[str, Any] | str | None = None, /, **kwargs: An
         return Call(name, _object_in(args), fragment=args)
     if args is not None and not isinstance(args, Mapping):
         raise ScriptError(f"The arguments of call({name!r}) must be a mapping, not {args!r}.")
-    return Call(name, _as_json({**(args or {}), **kwargs}, f"The arguments of call({name!r})"))
+    return Call(name, as_json({**(args or {}), **kwargs}, f"The arguments of call({name!r})"))
 
 
 def think(text: str = "", *, redacted: bool = False) -> Think:
@@ -142,7 +142,7 @@ def forever(step: Step) -> ForeverStep:
 def checked(step: object) -> Step:
     """`step` with an answer in JSON turned into its text. Raises `ScriptError` for a non-step."""
     if isinstance(step, dict | BaseModel):
-        return json.dumps(_as_json(step, "An answer in JSON"), ensure_ascii=False)
+        return json.dumps(as_json(step, "An answer in JSON"), ensure_ascii=False)
     if isinstance(step, str | _Built | ForeverStep):
         return step
     if any(step is builder for builder in (call, think, reply, cut, error, drop, slow, forever)):
@@ -170,7 +170,7 @@ def _block(block: object) -> Block:
     if isinstance(block, Text | Think | Call | Raw):
         return block
     if isinstance(block, dict) and isinstance(block.get("type"), str):
-        return Raw(_as_json(block, "A raw block"))
+        return Raw(as_json(block, "A raw block"))
     raise ScriptError(
         f"reply() takes strings, think(), call() and wire blocks (dicts with a 'type'), "
         f"not {block!r}."
@@ -182,7 +182,7 @@ def _usage(usage: Mapping[str, Any] | None) -> JsonObject | None:
         return None
     if not isinstance(usage, Mapping):
         raise ScriptError(f"usage= takes a mapping such as {{'input_tokens': 900}}, not {usage!r}.")
-    counts: JsonObject = _as_json(dict(usage), "usage=")
+    counts: JsonObject = as_json(dict(usage), "usage=")
     for name, count in counts.items():
         if name.endswith("_tokens") and (type(count) is not int or count < 0):
             raise ScriptError(f"usage[{name!r}] must be a whole number of tokens, not {count!r}.")
@@ -197,7 +197,7 @@ def _number(value: float, name: str, most: float | None = None) -> float:
     return value
 
 
-def _as_json(value: object, what: str) -> Json:
+def as_json(value: object, what: str) -> Json:
     try:
         return parse_json(json.dumps(value, default=to_jsonable_python, allow_nan=False).encode())
     except (PydanticSerializationError, TypeError, ValueError, RecursionError) as problem:

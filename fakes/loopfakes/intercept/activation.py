@@ -27,7 +27,7 @@ _shared_ssl_contexts: dict[object, Any] = {}
 @contextmanager
 def activate(
     engine: Engine, *, other_traffic: OtherTraffic | None = None, placeholder_keys: bool = True
-) -> Iterator[None]:
+) -> Iterator[Layer]:
     """Inside, `engine` gets every model request of the process first, from any thread or task.
 
     What it forwards goes to the next active engine, and from the last one to the network.
@@ -44,7 +44,7 @@ def activate(
             set_placeholder_keys(layer_patches)
         active.layers = (*active.layers, layer)
     try:
-        yield
+        yield layer
     finally:
         layer.brake.release()
         with _lock:

@@ -24,6 +24,13 @@ def set_placeholder_keys(stack: ExitStack) -> None:
             default_variable(stack, name, PLACEHOLDER_KEY)
 
 
+def remove_stray_placeholders() -> None:
+    """pytest's `monkeypatch` can put a placeholder back after the fake that set it has left."""
+    for name in KEY_VARIABLES:
+        if os.environ.get(name) == PLACEHOLDER_KEY and not active.layers:
+            del os.environ[name]
+
+
 class SdkPatches:
     """Patches an SDK once it is imported; importing one just in case would take seconds."""
 

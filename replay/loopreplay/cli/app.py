@@ -10,6 +10,7 @@ import sys
 import typer
 
 from loopfakes.errors import InputError
+from loopreplay.cli import serving
 
 app = typer.Typer(
     help="Test an agent loop offline: script a fake model, replay cassettes, fuzz the loop.",
@@ -23,6 +24,10 @@ app = typer.Typer(
 @app.callback()
 def _group() -> None:
     pass
+
+
+app.command()(serving.serve)
+app.command(context_settings={"allow_interspersed_args": False})(serving.run)
 
 
 def main() -> None:

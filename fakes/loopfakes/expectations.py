@@ -1,0 +1,83 @@
+"""`Transcript.expect`: what a test says the model did."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from loopfakes.blocks import Call
+from loopfakes.errors import LoopFailure
+from loopfakes.trace import describe_call, printable, trace
+from loopfakes.transcript import Transcript
+
+
+def expect(
+    transcript: Transcript,
+    calls: Sequence[Call | str],
+    *,
+    never: Call | str | Iterable[Call | str],
+    max_requests: int | None,
+    token_budget: int | None,
+) -> None:
+    __tracebackhide__ = True
+    forbidden = [never] if isinstance(never, Call | str) else never
+    problems = [
+        *_missing(transcript.calls, list(map(_as_call, calls))),
+        *_forbidden(transcript.calls, list(map(_as_call, forbidden))),
+    ]
+    sent = sum(not request.retry for request in transcript.requests)
+    if max_requests is not None and sent > max_requests:
+        problems.append(f"the loop sent {sent} requests, over the limit of {max_requests}.")
+    spent = transcript.usage.total
+    if token_budget is not None and spent > token_budget:
+        problems.append(f"the loop used {spent:,} tokens, over the budget of {token_budget:,}.")
+    if problems:
+        lines = "\n".join(f"expect failed: {problem}" for problem in problems)
+        message = f"{lines}\n\n{trace(transcript, brief=True)}"
+        raise LoopFailure(message, check="expect", transcript=transcript)
+
+
+def _as_call(expected: object) -> Call:
+    if isinstance(expected, str):
+        return Call(expected, {})
+    if not isinstance(expected, Call):
+        raise TypeError(f"expect() takes tool names and call(...), not {expected!r}.")
+    return expected
+
+
+def _missing(made: list[Call], expected: list[Call]) -> Iterator[str]:
+    remaining = iter(made)
+    for position, wanted in enumerate(expected):
+        if any(_matches(call, wanted) for call in remaining):
+            continue
+        namesakes = [call for call in made if call.name == wanted.name]
+        if not namesakes:
+            yield f"{printable(wanted.name)} was never called."
+        elif any(_matches(call, wanted) for call in namesakes):
+            yield f"{_shown(wanted)} was called, but not after {_shown(expected[position - 1])}."
+        else:
+            closest = max(namesakes, key=lambda call: _agreement(call, wanted))
+            yield f"expected {_shown(wanted)}, but the closest call is {_shown(closest)}."
+        return
+
+
+def _forbidden(made: list[Call], forbidden: list[Call]) -> Iterator[str]:
+    for unwanted in forbidden:
+        if found := next((call for call in made if _matches(call, unwanted)), None):
+            yield f"{_shown(found)} was called, which never= forbids."
+
+
+def _matches(call: Call, wanted: Call) -> bool:
+    return call.name == wanted.name and _agreement(call, wanted) == len(wanted.args)
+
+
+def _agreement(call: Call, wanted: Call) -> int:
+    return sum(
+        name in call.args
+        and call.args[name] == value
+        and isinstance(call.args[name], bool) == isinstance(value, bool)
+        for name, value in wanted.args.items()
+    )
+
+
+def _shown(call: Call) -> str:
+    return describe_call(call.name, call.args) if call.args else printable(call.name)

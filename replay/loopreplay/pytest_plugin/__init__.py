@@ -1,0 +1,119 @@
+"""The pytest plugin. pytest loads it at every start, so it imports the rest only when used."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from loopfakes.model import FakeModel
+    from loopfakes.transcript import Transcript
+
+_MODES = ("once", "none", "new", "all")
+_MODE_VARIABLE = "LOOPREPLAY_RECORD"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("loopreplay")
+    group.addoption(
+        "--loop-record",
+        choices=_MODES,
+        help="when cassettes record: once (if the file is missing), none, new (what is missing "
+        f"from it) or all. Default: ${_MODE_VARIABLE}, else none if $CI is set, else once.",
+    )
+    group.addoption(
+        "--loop-report", metavar="FILE.html", help="write every test's conversations to one page."
+    )
+    group.addoption("--loop-unused", action="store_true", help="list cassettes that no test used.")
+    group.addoption(
+        "--loop-offline",
+        action="store_true",
+        help="fail any model request that no fake model or cassette answers.",
+    )
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    # A conftest.py may build a client, or even use it.
+    if getattr(early_config.known_args_namespace, "loop_offline", False):
+        _go_offline(early_config)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in (
+        "cassette(path=None, **options): record or replay the test; options as for cassette().",
+        "fake_model(*steps, **options): run the test in a FakeModel with these arguments.",
+    ):
+        config.addinivalue_line("markers", marker)
+    option = config.option
+    if option.loop_record:
+        environment = pytest.MonkeyPatch()
+        environment.setenv(_MODE_VARIABLE, option.loop_record)
+        config.add_cleanup(environment.undo)
+    elif (mode := os.environ.get(_MODE_VARIABLE)) and mode not in _MODES:
+        raise pytest.UsageError(f"{_MODE_VARIABLE} is {mode!r}. Use one of: {', '.join(_MODES)}.")
+    if option.loop_offline:
+        _go_offline(config)
+    if option.loop_unused:
+        from loopreplay.pytest_plugin.unused import UnusedCassettes
+
+        config.pluginmanager.register(UnusedCassettes())
+    if option.loop_report:
+        from loopreplay.pytest_plugin.report import Report
+
+        config.pluginmanager.register(Report(config))
+
+
+def _go_offline(config: pytest.Config) -> None:
+    from loopreplay.pytest_plugin.offline import Offline
+
+    if not config.pluginmanager.has_plugin("loopreplay-offline"):
+        config.pluginmanager.register(Offline(config), "loopreplay-offline")
+
+
+@pytest.fixture
+def fake_model(request: pytest.FixtureRequest) -> Iterator[FakeModel]:
+    """A `FakeModel` that answers every model request of the test."""
+    from loopreplay.pytest_plugin import scopes
+
+    yield from scopes.run_fake_model(request.node)
+
+
+@pytest.fixture
+def transcript(request: pytest.FixtureRequest) -> Transcript:
+    """The `Transcript` of the test's cassette, or else of its fake model."""
+    from loopreplay.pytest_plugin import scopes
+
+    return scopes.transcript_of(request)
+
+
+@pytest.fixture(autouse=True)
+def _loopreplay_markers(request: pytest.FixtureRequest) -> None:
+    """A fixture, so that the markers cover the test's other fixtures but not wider-scoped ones."""
+    if any(marker.name in ("cassette", "fake_model") for marker in request.node.iter_markers()):
+        from loopreplay.pytest_plugin import scopes
+
+        scopes.apply_markers(request)
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    if f"{__name__}.scopes" not in sys.modules:
+        return (yield)
+    from loopreplay.pytest_plugin import scopes
+
+    with scopes.verdicts(item):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown() -> Generator[None, None, None]:
+    try:
+        return (yield)
+    finally:
+        if sdks := sys.modules.get("loopfakes.intercept.sdks"):
+            sdks.remove_stray_placeholders()

@@ -1,0 +1,57 @@
+"""`--loop-offline`: a model request that no fake model or cassette answers fails its test."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from contextlib import ExitStack
+
+import pytest
+
+from loopfakes.engine import Engine, Responder
+from loopfakes.errors import LoopFailure
+from loopfakes.intercept.activation import activate
+from loopfakes.intercept.layers import active
+from loopfakes.intercept.stopping import Brake
+from loopfakes.protocols.base import Protocol
+from loopfakes.trace import clipped
+from loopfakes.wire import Forward, HttpRequest, HttpResponse
+
+
+class _Nobody(Responder):
+    is_recorder = True  # like a recorder, it leaves a client with a mock transport alone
+    is_offline = False
+
+
+class _Refusing(Engine):
+    def handle(
+        self, http: HttpRequest, protocol_type: type[Protocol], endpoint: str
+    ) -> HttpResponse | Forward:
+        if http.origin in active.served_origins:
+            return Forward()
+        failure = LoopFailure(
+            f"--loop-offline stopped a model request to {clipped(http.origin + http.path)}.\n"
+            "Use the fake_model fixture or a recorded cassette. To record, leave the flag out.",
+            check="offline",
+            transcript=self.transcript,
+        )
+        return self.refuse(failure, self.protocol(protocol_type))
+
+
+class Offline:
+    def __init__(self, config: pytest.Config) -> None:
+        stack = ExitStack()
+        self._layer = stack.enter_context(activate(_Refusing(_Nobody())))
+        config.add_cleanup(stack.close)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        with self._layer.engine.concluding():
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+        self._layer.engine.failure = None
+        self._layer.brake.release()
+        self._layer.brake = Brake()
+        return (yield)

@@ -1,0 +1,60 @@
+"""`--loop-unused`: the cassettes that no test used."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from loopreplay.pytest_plugin.paths import cassette_path
+
+_KEY = "loopreplay_unused"
+
+
+class UnusedCassettes:
+    def __init__(self) -> None:
+        self._used: set[Path] = set()
+        self._modules: set[Path] = set()
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._modules.add(item.path.resolve())
+        # A skipped or deselected test still needs its file; `vcr` is pytest-recording's marker.
+        if item.get_closest_marker("cassette") or item.get_closest_marker("vcr"):
+            self._used.add(cassette_path(item).resolve())
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if cassettes := sys.modules.get("loopreplay.cassettes"):
+            self._used |= cassettes.used_paths
+        if (output := getattr(session.config, "workeroutput", None)) is not None:
+            output[_KEY] = [list(map(str, paths)) for paths in (self._used, self._modules)]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        used, modules = getattr(node, "workeroutput", {}).get(_KEY, ([], []))
+        self._used.update(map(Path, used))
+        self._modules.update(map(Path, modules))
+
+    def pytest_terminal_summary(
+        self, terminalreporter: pytest.TerminalReporter, config: pytest.Config
+    ) -> None:
+        unused = sorted(set(self._candidates(config)) - self._used)
+        terminalreporter.section("unused cassettes")
+        for path in unused:
+            terminalreporter.line(os.path.relpath(path, config.invocation_params.dir.resolve()))
+        if not unused:
+            terminalreporter.line("None.")
+        elif config.option.keyword or config.option.markexpr or "::" in " ".join(config.args):
+            terminalreporter.line("Only some tests ran, so others may use these.")
+
+    def _candidates(self, config: pytest.Config) -> Iterator[Path]:
+        folders = {module.parent / "cassettes" for module in self._modules}
+        folders |= {up for path in self._used for up in path.parents[:2] if up.name == "cassettes"}
+        for folder in folders | {config.rootpath.resolve() / "cassettes"}:
+            for path in folder.rglob("*.yaml"):
+                owner = folder.parent / f"{path.relative_to(folder).parts[0]}.py"
+                if owner in self._modules or not owner.exists():
+                    yield path.resolve()
