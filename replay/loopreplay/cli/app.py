@@ -5,12 +5,13 @@ A command's module imports what is heavy inside the command, so that the others 
 
 from __future__ import annotations
 
+import io
 import sys
 
 import typer
 
 from loopfakes.errors import InputError
-from loopreplay.cli import serving
+from loopreplay.cli import reading, serving
 
 app = typer.Typer(
     help="Test an agent loop offline: script a fake model, replay cassettes, fuzz the loop.",
@@ -28,9 +29,14 @@ def _group() -> None:
 
 app.command()(serving.serve)
 app.command(context_settings={"allow_interspersed_args": False})(serving.run)
+app.command()(reading.show)
+app.command()(reading.diff)
+app.command()(reading.stats)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a conversation can hold any character
     try:
         app()
     except InputError as problem:

@@ -1,0 +1,80 @@
+"""`--loop-report`: every test's conversations on one page."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from loopfakes.engine import Engine, watchers
+from loopfakes.errors import InputError, LoopFailure
+from loopfakes.transcript import Transcript
+from loopreplay.reports.page import Section, write_page
+from loopreplay.reports.views import view_of
+
+_ATTRIBUTE = "loopreplay_section"  # xdist carries a report's extra attributes to the controller
+
+
+class Report:
+    def __init__(self, config: pytest.Config) -> None:
+        self._path: Path = config.invocation_params.dir / config.option.loop_report
+        if self._path.is_dir() or self._path.suffix == ".py":
+            raise pytest.UsageError(f"--loop-report takes the page to write, not {self._path}.")
+        self._sections: list[Section] = []
+        self._transcripts: list[Transcript] = []
+        self._summary = ""
+        watchers.append(self._watch)
+        config.add_cleanup(lambda: watchers.remove(self._watch))
+
+    def _watch(self, engine: Engine) -> None:
+        self._transcripts.append(engine.transcript)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.when == "setup" and report.passed:
+            return report
+        transcripts, self._transcripts = self._transcripts, []
+        raised = call.excinfo.value if call.excinfo else None
+        if isinstance(raised, LoopFailure) and raised.transcript:
+            transcripts.append(raised.transcript)  # the fuzzer's counterexample
+        if views := list(map(view_of, _distinct(transcripts))):
+            failure = None
+            if report.failed:
+                failure = f"{type(raised).__name__}: {raised}" if raised else report.longreprtext
+            setattr(report, _ATTRIBUTE, Section(title=item.nodeid, failure=failure, views=views))
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if section := getattr(report, _ATTRIBUTE, None):
+            self._sections.append(section)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if hasattr(session.config, "workerinput"):
+            return
+        try:
+            write_page(self._path, "loopreplay report", self._sections)
+            self._summary = f"loopreplay report: {self._path}"
+        except InputError as problem:
+            self._summary = f"loopreplay: {problem}"
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        terminalreporter.line(self._summary)
+
+
+def _distinct(transcripts: list[Transcript]) -> list[Transcript]:
+    """A cassette and the fake model that it records hold the same conversation."""
+    kept: list[Transcript] = []
+    for transcript in transcripts:
+        if transcript.exchanges and not any(_alike(transcript, other) for other in kept):
+            kept.append(transcript)
+    return kept
+
+
+def _alike(one: Transcript, other: Transcript) -> bool:
+    bodies = [[each.request.body for each in side.exchanges] for side in (one, other)]
+    return bodies[0] == bodies[1] and one.final_text == other.final_text

@@ -1,0 +1,98 @@
+"""What changed between two recordings of a conversation, as a reviewer wants to know it."""
+
+from __future__ import annotations
+
+import difflib
+import json
+from collections.abc import Iterator, Sequence
+from os.path import commonprefix
+
+from loopfakes.blocks import Call
+from loopfakes.conversation import Usage
+from loopfakes.trace import clipped
+from loopfakes.transcript import Transcript
+
+_CONTEXT = 30
+
+
+def differences(old: Transcript, new: Transcript) -> list[str]:
+    """Lines to print; none if the two are alike. Ids, signatures and chunking do not count."""
+    old_texts, new_texts = _texts(old), _texts(new)
+    lines = [line for name in old_texts for line in _text(name, old_texts[name], new_texts[name])]
+    if old.tool_names != new.tool_names:
+        lines += _pair("tool sequence", _names(old.tool_names), _names(new.tool_names))
+    for number, before, after in _aligned(old.calls, new.calls):
+        label = f"call {number}, {clipped(after.name)}"
+        lines += _text(f"arguments of {label}", _arguments(before), _arguments(after))
+        lines += _text(f"result of {label}", _result(before), _result(after))
+    lines += _text("earlier replies", _earlier_text(old), _earlier_text(new))
+    lines += _text("answer", old.final_text, new.final_text)
+    lines += _text("stop reason", _last_stop(old), _last_stop(new))
+    lines += _count("requests", len(old.exchanges), len(new.exchanges))
+    for name in Usage.FIELDS:
+        lines += _count(name.replace("_", " "), old.usage[name], new.usage[name])
+    return lines
+
+
+def _texts(transcript: Transcript) -> dict[str, str]:
+    requests = transcript.requests
+    found = {
+        "model": (request.model for request in requests),
+        "system prompt": (request.system for request in requests),
+        "first message": (request.opening for request in requests),
+        "tools offered": (tool.name for request in requests for tool in request.tools),
+    }
+    return {name: ", ".join(sorted(set(values))) for name, values in found.items()}
+
+
+def _aligned(old: list[Call], new: list[Call]) -> Iterator[tuple[int, Call, Call]]:
+    """Equal calls pair first, so that one added call does not make all later ones differ."""
+
+    def blocks(before: Sequence[object], after: Sequence[object]) -> difflib.SequenceMatcher[str]:
+        return difflib.SequenceMatcher(a=[*map(str, before)], b=[*map(str, after)], autojunk=False)
+
+    whole = ([(call.name, _arguments(call)) for call in calls] for calls in (old, new))
+    for _, old_start, old_end, new_start, new_end in blocks(*whole).get_opcodes():
+        before, after = old[old_start:old_end], new[new_start:new_end]
+        names = ([call.name for call in calls] for calls in (before, after))
+        for i, j, size in blocks(*names).get_matching_blocks():
+            for step in range(size):
+                yield new_start + j + step + 1, before[i + step], after[j + step]
+
+
+def _arguments(call: Call) -> str:
+    return json.dumps(call.args, ensure_ascii=False, sort_keys=True)
+
+
+def _result(call: Call) -> str:
+    return f"{'error: ' * call.result.is_error}{call.result.text}" if call.result else "(none)"
+
+
+def _earlier_text(transcript: Transcript) -> str:
+    return " ".join(reply.text for reply in transcript.replies[:-1] if reply.text)
+
+
+def _last_stop(transcript: Transcript) -> str:
+    replies = [exchange.reply for exchange in transcript.exchanges if exchange.reply]
+    return (replies[-1].stop or f"HTTP {replies[-1].status}") if replies else "(none)"
+
+
+def _names(names: list[str]) -> str:
+    return clipped(", ".join(names), 2000) or "(none)"
+
+
+def _text(name: str, old: str, new: str) -> list[str]:
+    if old == new:
+        return []
+    start = (
+        0 if max(len(old), len(new)) <= 160 else max(0, len(commonprefix([old, new])) - _CONTEXT)
+    )
+    return _pair(name, *("..." * bool(start) + clipped(text[start:], 160) for text in (old, new)))
+
+
+def _pair(name: str, old: str, new: str) -> list[str]:
+    return [f"{name}:", f"  - {old}", f"  + {new}"]
+
+
+def _count(name: str, old: int, new: int) -> list[str]:
+    return [] if old == new else [f"{name}: {old:,} -> {new:,} ({new - old:+,})"]

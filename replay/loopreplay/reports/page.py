@@ -1,0 +1,54 @@
+"""Conversations as one self-contained HTML page, with no script in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple, TypedDict
+
+import jinja2
+
+from loopfakes.conversation import Usage
+from loopfakes.errors import InputError
+from loopreplay.reports.views import View, readable
+
+
+class Section(TypedDict):
+    """One test, or one cassette."""
+
+    title: str
+    failure: str | None
+    views: list[View]
+
+
+class _Bar(NamedTuple):
+    turn: int
+    tokens: int
+    cached: int
+
+
+def write_page(path: Path, title: str, sections: Iterable[Section]) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("loopreplay.reports", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(readable=readable, bars=_bars, thousands="{:,}".format)
+    ordered = sorted(sections, key=lambda section: (section["failure"] is None, section["title"]))
+    page = environment.get_template("page.html").render(title=title, sections=ordered)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except OSError as problem:
+        raise InputError(f"Cannot write {path}: {problem.strerror}.") from None
+
+
+def _bars(view: View) -> list[_Bar]:
+    usages = [(turn["number"], Usage(turn["usage"])) for turn in view["turns"]]
+    return [
+        _Bar(number, usage.context, usage["cache_read_input_tokens"])
+        for number, usage in usages
+        if usage.context > 0
+    ]

@@ -1,0 +1,112 @@
+"""A conversation as plain data for display. It is JSON, so an xdist worker can send it home."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import TypedDict
+
+from loopfakes.blocks import Call, Raw, Text
+from loopfakes.conversation import REPLY, Request, Usage
+from loopfakes.trace import printable
+from loopfakes.transcript import Exchange, Transcript
+from loopreplay.reports.observations import observations
+
+_LONGEST_TEXT = 4000
+
+
+class Line(TypedDict):
+    kind: str  # system, user, model, thinking, call, result, error, block or warning
+    text: str  # printable, apart from its line breaks
+
+
+class Turn(TypedDict):
+    number: int
+    ending: str
+    usage: dict[str, int] | None  # None where no reply began
+    lines: list[Line]
+
+
+class View(TypedDict):
+    turns: list[Turn]
+    totals: dict[str, int]
+    notes: list[str]
+
+
+def view_of(transcript: Transcript) -> View:
+    turns, previous = [], None
+    for exchange in transcript.exchanges:
+        reply = exchange.reply
+        lines = [*_asked(exchange.request, previous), *_answered(exchange)]
+        usage = dict(reply.usage) if reply and reply.status == 200 else None
+        turns.append(
+            Turn(number=exchange.number, ending=_ending(exchange), usage=usage, lines=lines)
+        )
+        previous = exchange.request
+    totals = _totals(len(transcript.requests), len(transcript.calls), transcript.usage)
+    return View(turns=turns, totals=totals, notes=observations(transcript))
+
+
+def readable(text: str, most: int = _LONGEST_TEXT) -> str:
+    """`text` with its line breaks, and nothing else that a terminal would act on."""
+    shown = "\n".join(map(printable, text[:most].expandtabs(4).replace("\r\n", "\n").split("\n")))
+    return shown if len(text) <= most else f"{shown}... ({len(text):,} characters in all)"
+
+
+def _totals(turns: int, calls: int, usage: Usage) -> dict[str, int]:
+    return {
+        "turns": turns,
+        "calls": calls,
+        "input tokens": usage["input_tokens"],
+        "output tokens": usage["output_tokens"],
+        "cache reads": usage["cache_read_input_tokens"],
+        "cache writes": usage["cache_creation_input_tokens"],
+    }
+
+
+def _ending(exchange: Exchange) -> str:
+    reply = exchange.reply
+    if reply is None:
+        return "no reply" if exchange.request.endpoint == REPLY else exchange.request.endpoint
+    if reply.status != 200:
+        return f"HTTP {reply.status}" if reply.status else "connection broke"
+    return printable(reply.stop or "stream broke off")
+
+
+def _asked(request: Request, previous: Request | None) -> Iterator[Line]:
+    if request.system and (previous is None or previous.system != request.system):
+        yield _line("system", request.system)
+    if previous is not None and previous.messages[-1:] == request.messages[-1:]:
+        return
+    fresh: list[str] = []
+    for message in reversed(request.messages):
+        if message.role == "assistant":
+            break
+        fresh.insert(0, message.text)
+    yield from (_line("user", text) for text in fresh if text)
+
+
+def _answered(exchange: Exchange) -> Iterator[Line]:
+    for block in exchange.reply.blocks if exchange.reply else ():
+        if isinstance(block, Call):
+            yield _line("call", f"{block.name} {block.fragment or _json(block.args)}")
+            if block.result:
+                yield _line("error" if block.result.is_error else "result", block.result.text)
+            else:
+                yield _line("warning", "No result was sent back.")
+        elif isinstance(block, Raw):
+            yield _line("block", readable(_json(block.block), 300))
+        else:
+            yield _line("model" if isinstance(block, Text) else "thinking", block.text)
+    if exchange.reply and exchange.reply.error:
+        yield _line("error", exchange.reply.error)
+    for warning in exchange.warnings:
+        yield _line("warning", f"{warning.rule.id}: {warning.message}")
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _line(kind: str, text: str) -> Line:
+    return Line(kind=kind, text=readable(text))
