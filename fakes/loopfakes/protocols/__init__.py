@@ -1,9 +1,10 @@
 """The wire formats that the fake speaks, one folder each."""
 
+from loopfakes.protocols.anthropic import AnthropicMessages
 from loopfakes.protocols.base import Protocol
 from loopfakes.wire import HttpRequest
 
-_ALL: tuple[type[Protocol], ...] = ()
+_ALL: tuple[type[Protocol], ...] = (AnthropicMessages,)
 PROTOCOLS = {protocol.name: protocol for protocol in _ALL}
 
 

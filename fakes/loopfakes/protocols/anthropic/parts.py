@@ -1,0 +1,89 @@
+"""The prompt as a flat list of parts: each tool, each system block and each block of a message."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from loopfakes.protocols.anthropic.lenient import as_list, as_object, as_text, blocks_in, type_of
+from loopfakes.protocols.anthropic.tokens import CALL_TYPES, Size, block_size, tool_size
+from loopfakes.wire import Json, JsonObject
+
+THINKING_TYPES = frozenset({"thinking", "redacted_thinking"})
+
+_canonically = json.JSONEncoder(sort_keys=True).encode
+
+
+@dataclass(eq=False, slots=True)
+class Part:
+    raw: JsonObject
+    type: str
+    id: str  # of a call, or of the call that a result answers
+    size: Size
+    digest: int  # equal for parts that the model reads alike
+    markers: tuple[tuple[str, str], ...]  # of the prompt cache: the path inside the part, the TTL
+
+    @property
+    def is_server_call(self) -> bool:
+        return self.type in ("server_tool_use", "mcp_tool_use")
+
+    @property
+    def is_server_result(self) -> bool:
+        return self.type.endswith("_tool_result")
+
+    @property
+    def signature(self) -> str:
+        return as_text(self.raw.get("signature" if self.type == "thinking" else "data"))
+
+
+def block_part(block: JsonObject, role: str) -> Part:
+    kind = type_of(block)
+    call_id = as_text(block.get("id" if kind in CALL_TYPES else "tool_use_id"))
+    inner = as_list(block.get("content")) if kind == "tool_result" else []
+    markers = [
+        (f".content.{index}", ttl) for index, each in enumerate(inner) if (ttl := marker_ttl(each))
+    ]
+    if ttl := marker_ttl(block):
+        markers.append(("", ttl))
+    fingerprint = digest([role, _essence(block)])
+    return Part(block, kind, call_id, block_size(block), fingerprint, tuple(markers))
+
+
+def tool_part(tool: JsonObject) -> Part:
+    kind = type_of(tool) or "custom"
+    ttl = marker_ttl(tool)
+    # A deferred tool stays out of the prompt until it is found.
+    size = Size() if tool.get("defer_loading") is True else tool_size(tool)
+    fingerprint = digest(_stated({**tool, "type": kind}))
+    return Part(tool, kind, "", size, fingerprint, (("", ttl),) if ttl else ())
+
+
+def marker_ttl(holder: Json) -> str | None:
+    marker = as_object(holder).get("cache_control")
+    if not isinstance(marker, dict):
+        return None
+    return "1h" if marker.get("ttl") == "1h" else "5m"
+
+
+def digest(value: Json) -> int:
+    return int.from_bytes(hashlib.blake2b(_canonically(value).encode(), digest_size=7).digest())
+
+
+def _essence(block: JsonObject) -> Json:
+    """A block without what SDKs add, drop or respell when they send a reply back."""
+    kind = type_of(block)
+    if kind == "text":
+        return [kind, block.get("text")]
+    if kind in CALL_TYPES:
+        return [kind, block.get("id"), block.get("name"), block.get("input")]
+    if kind.endswith("_tool_result"):
+        return [kind, block.get("tool_use_id")]
+    if kind == "tool_result":
+        content = [_essence(inner) for inner in blocks_in(block.get("content"))]
+        return _stated({**block, "content": content})
+    return _stated(block)
+
+
+def _stated(fields: JsonObject) -> JsonObject:
+    return {key: value for key, value in fields.items() if value and key != "cache_control"}

@@ -1,0 +1,115 @@
+"""A request with its whole conversation, as the rules, the cache and the renderer read it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from loopfakes.protocols.anthropic import tokens
+from loopfakes.protocols.anthropic.entries import Entry
+from loopfakes.protocols.anthropic.lenient import as_integer, as_object, as_text, type_of
+from loopfakes.protocols.anthropic.models import Model
+from loopfakes.protocols.anthropic.toolbox import Toolbox
+from loopfakes.wire import Json, JsonObject
+
+FIRST_API_VERSION = "2023-06-01"
+SECOND_API_VERSION = "2026-10-21"
+
+
+@dataclass(eq=False)
+class Prompt:
+    body: JsonObject  # as sent
+    counting: bool  # it asks for a token count, not for a reply
+    api_version: str
+    betas: frozenset[str]
+    model: Model
+    tools: Toolbox
+    system: Entry
+    entries: list[Entry]  # with those that a thread holds
+    inherited: int = 0  # how many of the entries came from a thread
+
+    @cached_property
+    def traits(self) -> frozenset[str]:
+        """What any of the messages holds."""
+        return frozenset().union(*{entry.traits for entry in self.entries})
+
+    @cached_property
+    def input_tokens(self) -> int:
+        shown = self.entries[self.first_shown :]
+        characters = self.system.characters + sum([entry.characters for entry in shown])
+        overhead = self.system.overhead + sum([entry.overhead for entry in shown])
+        count = tokens.Size(characters, overhead).tokens(self.model)
+        return round(count + self.tools.size.tokens(self.model) + self.preamble_tokens)
+
+    @cached_property
+    def preamble_tokens(self) -> float:
+        """What the API adds to the prompt for the features in use."""
+        count: float = tokens.PER_REQUEST
+        if self.tools.parts:
+            count += tokens.WITH_TOOLS
+        if self.output_schema is not None:
+            size = tokens.Size(tokens.json_length(self.output_schema), tokens.WITH_FORMAT)
+            count += size.tokens(self.model)
+        if self.thinking_type == "enabled":
+            count += tokens.WITH_ENABLED_THINKING
+        return count
+
+    @cached_property
+    def first_shown(self) -> int:
+        """The model sees no message before the latest summary."""
+        if "compaction" not in self.traits:
+            return 0
+        summaries = [
+            index
+            for index, entry in enumerate(self.entries)
+            if any(part.type == "compaction" and part.raw.get("content") for part in entry.parts)
+        ]
+        return max(summaries, default=0)
+
+    @cached_property
+    def thinking_type(self) -> str:
+        """As sent: empty if the request leaves it to the model."""
+        return type_of(self.body.get("thinking"))
+
+    @property
+    def thinks(self) -> bool:
+        return (self.thinking_type or self.model.default_thinking) != "disabled"
+
+    @cached_property
+    def tool_choice(self) -> str:
+        return type_of(self.body.get("tool_choice"))
+
+    @property
+    def forces_tool(self) -> bool:
+        return self.tool_choice in ("any", "tool")
+
+    @cached_property
+    def max_tokens(self) -> int | None:
+        return as_integer(self.body.get("max_tokens"))
+
+    @property
+    def effort(self) -> str:
+        return as_text(self.setting("output_config", "effort"))
+
+    @cached_property
+    def output_schema(self) -> JsonObject | None:
+        output_format = self.setting("output_config", "format") or self.body.get("output_format")
+        schema = as_object(output_format).get("schema")
+        return schema if isinstance(schema, dict) else None
+
+    @property
+    def resumable(self) -> bool:
+        return type_of(self.body.get("resumption")) == "enabled"
+
+    def setting(self, field: str, key: str) -> Json:
+        return as_object(self.body.get(field)).get(key)
+
+    def has_beta(self, name: str) -> bool:
+        """Whether any dated version of that beta is on."""
+        return any(beta.startswith(name) for beta in self.betas)
+
+    def path(self, index: int) -> str:
+        """Where an entry stands in the request as sent, or else in its thread."""
+        if index < self.inherited:
+            return f"thread.messages.{index}"
+        return f"messages.{index - self.inherited}"

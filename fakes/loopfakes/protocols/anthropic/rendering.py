@@ -1,0 +1,109 @@
+"""A draft as a message, and a message as a response: in one piece, or streamed up to a fault."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+
+from loopfakes.blocks import Block, Call
+from loopfakes.conversation import Reply, Request, Usage
+from loopfakes.drafts import Draft
+from loopfakes.protocols.anthropic.content import new_id, wire_content
+from loopfakes.protocols.anthropic.errors import error_body
+from loopfakes.protocols.anthropic.lenient import type_of
+from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.anthropic.reading import block_view
+from loopfakes.protocols.anthropic.to_events import message_events
+from loopfakes.protocols.anthropic.tokens import CALL_TYPES
+from loopfakes.protocols.anthropic.usage import Cached, server_tool_usage, usage_of
+from loopfakes.protocols.entropy import Entropy
+from loopfakes.wire import (
+    Event,
+    HttpResponse,
+    JsonObject,
+    dump_json,
+    json_response,
+    stream_response,
+)
+
+_PING = Event("ping", '{"type": "ping"}')
+_REFUSAL = {"type": "refusal", "category": None, "explanation": None}
+
+
+def compose(draft: Draft, request: Request, cached: Cached, entropy: Entropy) -> JsonObject:
+    prompt: Prompt = request.parsed
+    content = wire_content(draft, prompt, entropy)
+    calls = any(block["type"] == "tool_use" for block in content)
+    stop = draft.stop or ("tool_use" if calls else "end_turn")
+    sequence = draft.stop_sequence or next(iter(request.latitude.stop_sequences), None)
+    return {
+        "model": prompt.model.id,
+        "id": new_id("msg", entropy),
+        "type": "message",
+        "role": "assistant",
+        "content": content,
+        "stop_reason": stop,
+        "stop_sequence": sequence if stop == "stop_sequence" else None,
+        "stop_details": _REFUSAL if stop == "refusal" else None,
+        "usage": server_tool_usage(content) | usage_of(draft, prompt, cached),
+    }
+
+
+def respond(message: JsonObject, draft: Draft, stream: bool, entropy: Entropy) -> HttpResponse:
+    headers = {"request-id": new_id("req", entropy)}
+    if not stream:
+        return json_response(200, message, headers)
+    payloads = _until_fault(
+        message_events(message, lambda index, block: _pieces(index, block, draft, entropy)), draft
+    )
+    padding = entropy.bytes("padding", len(payloads))
+    events = [_padded(payload, byte % 16) for payload, byte in zip(payloads, padding, strict=True)]
+    if message["content"]:
+        events.insert(2, _PING)
+    broken = draft.fault is not None and draft.fault.kind == "drop"
+    return stream_response(events, headers | {"cache-control": "no-cache"}, broken=broken)
+
+
+def reply_of(message: JsonObject, draft: Draft) -> Reply:
+    blocks = list(map(_served, draft.blocks, message["content"]))
+    reply = Reply(blocks, message["stop_reason"], Usage(message["usage"]))
+    if draft.fault:
+        reply.stop = None
+        if draft.fault.kind == "error":
+            reply.error = error_body(draft.fault.status)["error"]["message"]
+    return reply
+
+
+def _served(scripted: Block, block: JsonObject) -> Block:
+    if isinstance(scripted, Call):
+        return replace(scripted, id=block["id"], result=None)
+    return block_view(block)
+
+
+def _pieces(index: int, block: JsonObject, draft: Draft, entropy: Entropy) -> list[str]:
+    kind, scripted = block["type"], draft.blocks[index]
+    if kind not in CALL_TYPES:
+        text = block[kind]
+    elif isinstance(scripted, Call) and scripted.fragment is not None:
+        text = scripted.fragment
+    else:
+        text = json.dumps(block["input"], ensure_ascii=False) if block["input"] else ""
+    return entropy.split(f"block {index}", text)
+
+
+def _until_fault(events: list[JsonObject], draft: Draft) -> list[JsonObject]:
+    if draft.fault is None:
+        return events
+    del events[-2:]  # message_delta and message_stop
+    if draft.partial:
+        events.pop()  # content_block_stop
+        if type_of(events[-1].get("delta")) == "signature_delta":
+            events.pop()
+    if draft.fault.kind == "error":
+        events.append(error_body(draft.fault.status))
+    return events
+
+
+def _padded(payload: JsonObject, spaces: int) -> Event:
+    """The real API pads each event, so that its length says nothing about its text."""
+    return Event(payload["type"], f"{dump_json(payload)[:-1]}{' ' * spaces}}}")

@@ -1,0 +1,66 @@
+"""Conversations that the server keeps, so that a request need only send what is new."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+from loopfakes.protocols.anthropic.entries import Entry, message_entry
+from loopfakes.protocols.anthropic.lenient import as_list, as_object, as_text, type_of
+from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.anthropic.recent import Recent
+from loopfakes.wire import JsonObject
+
+_LIFETIME_SECONDS = 300
+_CAPACITY = 64 * 1024 * 1024  # roughly in bytes
+_BYTES_PER_MESSAGE = 1024
+_CUT_STOPS = ("max_tokens", "model_context_window_exceeded")
+
+
+@dataclass(slots=True)
+class Thread:
+    prompt: Prompt
+    reply: Entry
+    expires: float
+
+
+@dataclass(slots=True)
+class Continued:
+    """What is left of a thread's state once the conversation has moved on."""
+
+    answered: float  # when the request that continued it ends
+
+
+class Threads:
+    def __init__(self) -> None:
+        self._states: Recent[Thread | Continued] = Recent(_CAPACITY)
+
+    def find(self, message_id: str) -> Thread | Continued | None:
+        state = self._states.get(message_id)
+        if isinstance(state, Thread) and state.expires < time.monotonic():
+            return None
+        return state
+
+    def store(self, prompt: Prompt, message: JsonObject, delay: float = 0) -> None:
+        """Keep a request and its finished reply, if the request asked for that."""
+        if not type_of(prompt.body.get("thread")) or _ends_in_cut_call(message):
+            return
+        answered = time.monotonic() + delay
+        if (previous := continued_id(prompt.body)) is not None:
+            self._states.put(previous, Continued(answered), _BYTES_PER_MESSAGE)
+            if not prompt.inherited:
+                return  # only the real API knows the history
+        reply = message_entry({"role": "assistant", "content": message.get("content")})
+        weight = _BYTES_PER_MESSAGE * (len(prompt.entries) + 1) + 4 * prompt.input_tokens
+        thread = Thread(prompt, reply, answered + _LIFETIME_SECONDS)
+        self._states.put(as_text(message.get("id")), thread, weight)
+
+
+def continued_id(body: JsonObject) -> str | None:
+    thread = as_object(body.get("thread"))
+    return as_text(thread.get("previous_message_id")) if type_of(thread) == "continue" else None
+
+
+def _ends_in_cut_call(message: JsonObject) -> bool:
+    last = as_list(message.get("content"))[-1:]
+    return message.get("stop_reason") in _CUT_STOPS and [*map(type_of, last)] == ["tool_use"]
