@@ -93,7 +93,7 @@ def shortened(draft: Draft, at: float) -> Draft:
         return draft
     if isinstance(last, Call):
         fragment = _prefix(arguments_text(last), at)
-        last = replace(last, args=_partial_arguments(fragment), fragment=fragment)
+        last = replace(last, args=partial_arguments(fragment), fragment=fragment)
     else:
         last = replace(last, text=_prefix(last.text, at))
     return replace(draft, blocks=(*draft.blocks[:-1], last), partial=True)
@@ -118,7 +118,8 @@ def _prefix(text: str, at: float) -> str:
     return text[: max(0, min(int(len(text) * at), len(text) - 1))]
 
 
-def _partial_arguments(fragment: str) -> JsonObject:
+def partial_arguments(fragment: str) -> JsonObject:
+    """As much of the arguments as their text, cut off or invalid, still gives."""
     try:
         value = from_json(fragment.encode(errors="replace"), allow_partial=True)
     except ValueError:
