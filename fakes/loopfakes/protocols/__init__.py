@@ -2,9 +2,11 @@
 
 from loopfakes.protocols.anthropic import AnthropicMessages
 from loopfakes.protocols.base import Protocol
+from loopfakes.protocols.openai_chat import OpenAIChat
+from loopfakes.protocols.openai_responses import OpenAIResponses
 from loopfakes.wire import HttpRequest
 
-_ALL: tuple[type[Protocol], ...] = (AnthropicMessages,)
+_ALL: tuple[type[Protocol], ...] = (AnthropicMessages, OpenAIChat, OpenAIResponses)
 PROTOCOLS = {protocol.name: protocol for protocol in _ALL}
 
 

@@ -1,0 +1,118 @@
+"""From the JSON of a Chat Completions request to the neutral view."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from loopfakes.blocks import Result
+from loopfakes.conversation import Latitude, Message, Request
+from loopfakes.protocols.memo import Memo
+from loopfakes.protocols.openai_chat.reading import calls_of, legacy_call_id, text_of
+from loopfakes.protocols.openai_chat.rules import message_violations, tools_violations
+from loopfakes.protocols.openai_common import offers
+from loopfakes.protocols.openai_common.entries import Entry, content_text, fold, spoken_by
+from loopfakes.protocols.openai_common.lenient import (
+    as_count,
+    as_list,
+    as_object,
+    as_text,
+    objects_in,
+)
+from loopfakes.protocols.openai_common.offers import Offer
+from loopfakes.protocols.openai_common.tokens import text_tokens, value_tokens
+from loopfakes.wire import Json, JsonObject, dump_json
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    entries: Sequence[Entry]
+    offer: Offer
+    tokens: int
+    legacy: bool  # it offers `functions`, which came before `tools`
+
+
+class Parser:
+    def __init__(self, siblings: Mapping[str, str]) -> None:
+        self._siblings = siblings
+        self._entry = Memo(_entry)
+        self._offer = Memo(_offer)
+
+    def fill(self, request: Request) -> None:
+        body = as_object(request.body)
+        entries = [self._entry(message) for message in as_list(body.get("messages"))]
+        if entries:
+            body["messages"] = [entry.value for entry in entries]
+        legacy = bool(body.get("functions")) and not body.get("tools")
+        if legacy:
+            offer = self._offer([{"function": each} for each in as_list(body["functions"])])
+        else:
+            offer = self._offer(body.get("tools"))
+            if body.get("tools"):
+                body["tools"] = offer.value
+
+        numbered = _with_legacy_ids(entries) if legacy else entries
+        instructions, request.messages = fold(numbered, self._siblings, join_assistants=False)
+        request.system = "\n\n".join(instructions)
+        request.stream = body.get("stream") is True
+        choice = body.get("function_call" if legacy else "tool_choice")
+        latitude = _latitude(body, request.model, legacy)
+        request.latitude, request.tools = offers.with_choice(latitude, choice, offer.tools)
+        tokens = offer.tokens + sum([entry.tokens for entry in entries])
+        request.parsed = Parsed(entries, offer, tokens, legacy)
+
+
+def _entry(value: Json) -> Entry:
+    message = _message(value) if isinstance(value, dict) else None
+    return Entry(value, message, value_tokens(value), any(message_violations(value, 0)))
+
+
+def _message(message: JsonObject) -> Message:
+    role, content = message.get("role"), message.get("content")
+    if role == "assistant":
+        return Message("assistant", text_of(message), tuple(calls_of(message)))
+    if role in ("tool", "function"):
+        result = Result(as_text(message.get("tool_call_id")), content_text(content))
+        return Message("user", "", results=(result,))
+    return spoken_by(role, content)
+
+
+def _with_legacy_ids(entries: Sequence[Entry]) -> Iterator[Entry]:
+    calls = 0
+    for entry in entries:
+        message = entry.message
+        if message is None:
+            continue
+        if message.calls and not message.calls[0].id:
+            message = replace(message, calls=(replace(message.calls[0], id=legacy_call_id(calls)),))
+        elif message.results and not message.results[0].call_id:
+            result = replace(message.results[0], call_id=legacy_call_id(calls - 1))
+            message = replace(message, results=(result,))
+        calls += len(message.calls)
+        yield replace(entry, message=message)
+
+
+def _offer(value: Json) -> Offer:
+    tools = tuple(
+        offers.custom_tool(as_object(tool.get("custom")))
+        if tool.get("type") == "custom"
+        else offers.function_tool(as_object(tool.get("function", tool)))
+        for tool in objects_in(value)
+    )
+    tokens = text_tokens(dump_json(value)) if tools else 0
+    return Offer(value, tools, tokens, tuple(tools_violations(value)))
+
+
+def _latitude(body: JsonObject, model: str, legacy: bool) -> Latitude:
+    stop, output = body.get("stop"), as_object(body.get("response_format"))
+    sequences = tuple(filter(as_text, [stop] if isinstance(stop, str) else as_list(stop)))
+    limit = as_count(body.get("max_completion_tokens")) or as_count(body.get("max_tokens"))
+    settings = as_object(output.get("json_schema"))
+    return Latitude(
+        parallel_calls=not legacy and body.get("parallel_tool_calls") is not False,
+        thinking=offers.reasons(model, body.get("reasoning_effort")),
+        max_tokens=limit or None,
+        stop_sequences=sequences,
+        output_schema=offers.output_schema(output.get("type"), settings),
+        stops=offers.STOPS | {"stop_sequence"} if sequences else offers.STOPS,
+    )

@@ -1,0 +1,143 @@
+"""The part of a protocol that is the same for Chat Completions and Responses."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+from loopfakes.blocks import Call, Think
+from loopfakes.conversation import Reply, Request
+from loopfakes.drafts import Draft, Fault
+from loopfakes.protocols.base import Protocol
+from loopfakes.protocols.entropy import Entropy, EntropySource
+from loopfakes.protocols.openai_common.errors import error_message, error_object
+from loopfakes.protocols.openai_common.lenient import object_from
+from loopfakes.protocols.openai_common.recent import Recent
+from loopfakes.protocols.openai_common.rules import CONTEXT_LENGTH
+from loopfakes.protocols.openai_common.tokens import block_tokens
+from loopfakes.protocols.openai_common.usage import UsageFormat
+from loopfakes.rules import Violation
+from loopfakes.wire import (
+    Event,
+    HttpResponse,
+    JsonObject,
+    decode_events,
+    json_response,
+    stream_response,
+)
+
+
+class OpenAIProtocol(Protocol):
+    """A reply is written as one message, and both its stream and its neutral `Reply` are made
+    from that. So a scripted reply means exactly what its recording will mean."""
+
+    usage_format: ClassVar[UsageFormat]
+
+    def __init__(self, *, seed: int, context_window: int | None) -> None:
+        super().__init__(seed=seed, context_window=context_window)
+        self._entropy = EntropySource(seed)
+        self._siblings = Recent()  # from each of a reply's parallel calls to the first one
+
+    @abstractmethod
+    def _write(
+        self, draft: Draft, request: Request, entropy: Entropy, usage: JsonObject
+    ) -> JsonObject:
+        """The message that an unstreamed request gets."""
+
+    @abstractmethod
+    def _stream(
+        self, message: JsonObject, draft: Draft, request: Request, entropy: Entropy
+    ) -> list[Event]:
+        """The message's events, up to the draft's fault if it has one."""
+
+    @abstractmethod
+    def _accumulate(self, payloads: list[JsonObject]) -> JsonObject:
+        """The message that a stream's events add up to, however far they got."""
+
+    @abstractmethod
+    def _take_in(self, message: JsonObject, request: Request) -> Reply:
+        """Read a message, and remember what a later request can refer to."""
+
+    def render(self, draft: Draft, request: Request) -> tuple[HttpResponse, Reply]:
+        entropy = self._entropy.for_reply(draft, request)
+        usage = self.usage_format.write(
+            request.parsed.tokens,
+            self.output_tokens(draft, request),
+            block_tokens(block for block in draft.blocks if isinstance(block, Think)),
+            draft.usage,
+        )
+        message = self._write(draft, request, entropy, usage)
+        if request.stream:
+            events = self._stream(message, draft, request, entropy)
+            response = stream_response(events, _headers(entropy), broken=_drops(draft.fault))
+        else:
+            response = json_response(200, message, _headers(entropy))
+        reply = self.read(response, request) if draft.fault else self._reply(message, request)
+        _keep_behaviours(draft, reply)
+        return response, reply
+
+    def read(self, response: HttpResponse, request: Request) -> Reply:
+        body = response.body
+        if response.status != 200:
+            words = error_message(object_from(body)) or body[:200].decode(errors="replace")
+            return Reply(status=response.status, error=words)
+        # Recorders and gateways lose the content type, so the bytes decide.
+        if body.lstrip().startswith(b"{"):
+            return self._reply(object_from(body), request)
+        events = decode_events(body if response.broken else body + b"\n\n")
+        payloads = [object_from(event.data.encode()) for event in events]
+        return self._reply(self._accumulate(payloads), request)
+
+    def error(
+        self,
+        status: int,
+        message: str | None = None,
+        *,
+        code: str | None = None,
+        param: str | None = None,
+        retry_after: float | None = None,
+    ) -> HttpResponse:
+        headers = _headers(self._entropy.named("error"))
+        if retry_after is not None:
+            headers["retry-after"] = f"{retry_after:g}"
+        return json_response(status, {"error": error_object(status, message, code, param)}, headers)
+
+    def output_tokens(self, draft: Draft, request: Request) -> int:
+        return max(block_tokens(draft.blocks), 1)
+
+    def _json(self, value: JsonObject) -> HttpResponse:
+        return json_response(200, value, _headers(self._entropy.named("lesser endpoint")))
+
+    def _overflow(self, tokens: int, words: str, param: str) -> Iterator[Violation]:
+        """`words` may name `{window}` and `{tokens}`."""
+        if self.context_window is not None and tokens > self.context_window:
+            message = words.format(window=self.context_window, tokens=tokens)
+            yield Violation(CONTEXT_LENGTH, message, code="context_length_exceeded", param=param)
+
+    def _reply(self, message: JsonObject, request: Request) -> Reply:
+        reply = self._take_in(message, request)
+        reply.usage = self.usage_format.read(message.get("usage"))
+        reply.error = error_message(message)
+        if len(calls := reply.calls) > 1:
+            for call in calls:
+                self._siblings.add(call.id, calls[0].id)
+        return reply
+
+
+def _headers(entropy: Entropy) -> dict[str, str]:
+    return {"x-request-id": f"req_{entropy.bytes('request', 16).hex()}"}
+
+
+def _drops(fault: Fault | None) -> bool:
+    return fault is not None and fault.kind == "drop"
+
+
+def _keep_behaviours(draft: Draft, reply: Reply) -> None:
+    """Raw blocks can be calls too, so the scripted ones are found by name, in their order."""
+    served = iter(reply.calls)
+    for block in draft.blocks:
+        if isinstance(block, Call) and (
+            call := next((c for c in served if c.name == block.name), None)
+        ):
+            call.behaviour = block.behaviour

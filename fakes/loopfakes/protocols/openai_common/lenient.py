@@ -1,0 +1,32 @@
+"""Reads JSON of any shape: a value of the wrong type counts as an empty one."""
+
+from __future__ import annotations
+
+from loopfakes.wire import Json, JsonObject, parse_json
+
+
+def as_object(value: Json) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_count(value: Json) -> int:
+    return value if type(value) is int and value > 0 else 0
+
+
+def objects_in(value: Json) -> list[JsonObject]:
+    return [each for each in as_list(value) if isinstance(each, dict)]
+
+
+def object_from(data: bytes) -> JsonObject:
+    try:
+        return as_object(parse_json(data))
+    except ValueError:
+        return {}

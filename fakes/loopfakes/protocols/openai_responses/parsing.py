@@ -1,0 +1,103 @@
+"""From the JSON of a Responses request, and the history that it refers to, to the neutral view."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from loopfakes.conversation import Latitude, Request
+from loopfakes.protocols.memo import Memo
+from loopfakes.protocols.openai_common import offers
+from loopfakes.protocols.openai_common.entries import fold
+from loopfakes.protocols.openai_common.lenient import as_count, as_list, as_object, as_text
+from loopfakes.protocols.openai_common.tokens import text_tokens
+from loopfakes.protocols.openai_responses.items import Item, item_of
+from loopfakes.protocols.openai_responses.store import Store, Stored
+from loopfakes.protocols.openai_responses.tools import ResponsesOffer, offer_of
+from loopfakes.wire import JsonObject
+
+_ITEMS_WITH_TOOLS = ("additional_tools", "tool_search_output")
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    sent: Sequence[Item]
+    items: Sequence[Item]  # the stored history, and then those that were sent
+    previous: Stored | None
+    unseen: bool  # the provider may know of more items than these
+    offers: Sequence[ResponsesOffer]  # the request's `tools` first, then those in its items
+    tokens: int
+
+
+class Parser:
+    def __init__(self, store: Store, siblings: Mapping[str, str]) -> None:
+        self._store = store
+        self._siblings = siblings
+        self._offer = Memo(offer_of)
+        self.item = Memo(item_of)
+
+    def fill(self, request: Request) -> None:
+        body = as_object(request.body)
+        parsed = request.parsed = self._parsed(body)
+        instructions, request.messages = fold(parsed.items, self._siblings, join_assistants=True)
+        request.system = "\n\n".join(
+            filter(None, [as_text(body.get("instructions")), *instructions])
+        )
+        request.stream = body.get("stream") is True
+        tools = {(tool.name, tool.server): tool for offer in parsed.offers for tool in offer.tools}
+        request.latitude, request.tools = offers.with_choice(
+            _latitude(body, request.model), body.get("tool_choice"), tuple(tools.values())
+        )
+
+    def _parsed(self, body: JsonObject) -> Parsed:
+        sent = self._sent(body)
+        previous_id, conversation = as_text(body.get("previous_response_id")), conversation_id(body)
+        previous = self._store.get(previous_id)
+        history = previous or self._store.get(conversation)
+        items = [*history.items, *sent] if history else sent
+        unseen = (
+            bool(conversation)
+            or (previous.unseen if previous else bool(previous_id))
+            or any(item.kind == "item_reference" for item in sent)
+        )
+        offer = self._offer(body.get("tools"))
+        if offer.tools:
+            body["tools"] = offer.value
+        loaded = [
+            self._offer(item.value.get("tools")) for item in items if item.kind in _ITEMS_WITH_TOOLS
+        ]
+        tokens = text_tokens(as_text(body.get("instructions"))) + offer.tokens
+        tokens += sum([item.tokens for item in items])
+        return Parsed(sent, items, previous, unseen, [offer, *loaded], tokens)
+
+    def _sent(self, body: JsonObject) -> list[Item]:
+        given = body.get("input")
+        if isinstance(given, str):
+            return [self.item({"role": "user", "content": given})]
+        sent = [self.item(value) for value in as_list(given)]
+        if sent:
+            body["input"] = [item.value for item in sent]
+        return sent
+
+
+def conversation_id(body: JsonObject) -> str:
+    conversation = body.get("conversation")
+    return as_text(conversation) or as_text(as_object(conversation).get("id"))
+
+
+def output_format(body: JsonObject) -> JsonObject:
+    return as_object(as_object(body.get("text")).get("format"))
+
+
+def _latitude(body: JsonObject, model: str) -> Latitude:
+    output, reasoning = output_format(body), as_object(body.get("reasoning"))
+    effort = reasoning.get("effort")
+    # Asking for a summary shows that an unknown model, such as a deployment, can reason.
+    unknown_reasoner = effort is None and reasoning and not offers.is_reasoning_model(model)
+    return Latitude(
+        parallel_calls=body.get("parallel_tool_calls") is not False,
+        thinking=offers.reasons(model, effort) or bool(unknown_reasoner),
+        max_tokens=as_count(body.get("max_output_tokens")) or None,
+        output_schema=offers.output_schema(output.get("type"), output),
+        stops=offers.STOPS,
+    )

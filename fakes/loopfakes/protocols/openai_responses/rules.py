@@ -1,0 +1,90 @@
+"""What the Responses API refuses, in its own words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from loopfakes.protocols.openai_common.rules import SHAPE, wrong_type
+from loopfakes.protocols.openai_responses import catalogue
+from loopfakes.protocols.openai_responses.items import Item, item_violations
+from loopfakes.protocols.openai_responses.parsing import Parsed
+from loopfakes.rules import Violation
+from loopfakes.wire import JsonObject
+
+
+def input_violations(body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
+    given = body.get("input")
+    if given is not None and not isinstance(given, str | list):
+        yield wrong_type(SHAPE, "input", "one of a string or array of input items", given)
+    for index, item in enumerate(parsed.sent):
+        if item.flawed:
+            yield from item_violations(item.value, index)
+
+
+def previous_violations(body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
+    previous_id = body.get("previous_response_id")
+    if previous_id and parsed.previous is None:
+        yield Violation(
+            catalogue.PREVIOUS_UNKNOWN,
+            f"Previous response with id '{previous_id}' not found.",
+            code="previous_response_not_found",
+            param="previous_response_id",
+        )
+
+
+def duplicate_violations(sent: Sequence[Item]) -> Iterator[Violation]:
+    seen = set()
+    for item in sent:
+        if item.id and item.id in seen:
+            words = (
+                f"Duplicate item found with id {item.id}. Remove duplicate items from your input "
+                "and try again."
+            )
+            yield Violation(catalogue.ITEM_DUPLICATE, words, param="input")
+        seen.add(item.id)
+
+
+def pairing_violations(parsed: Parsed) -> Iterator[Violation]:
+    """Calls against outputs. Their order does not matter, nor what stands between them."""
+    called = {item.call_id for item in parsed.items if not item.is_output}
+    answered = {item.call_id for item in parsed.items if item.is_output}
+    for item in () if parsed.unseen else parsed.sent:
+        if item.kind == "function_call_output" and _lacks(item.call_id, called):
+            words = f"No tool call found for function call output with call_id {item.call_id}."
+            compacted = any(each.kind == "compaction" for each in parsed.items)  # may hold the call
+            yield Violation(catalogue.OUTPUT_ORPHAN, words, param="input", doubtful=compacted)
+    for item in (*(parsed.previous.output if parsed.previous else ()), *parsed.sent):
+        unanswered = item.kind == "function_call" and _lacks(item.call_id, answered)
+        if unanswered and not item.value.get("async"):
+            words = f"No tool output found for function call {item.call_id}."
+            yield Violation(catalogue.CALL_UNANSWERED, words, param="input")
+
+
+def reasoning_violations(parsed: Parsed, reasoning_of: Mapping[str, str]) -> Iterator[Violation]:
+    """`reasoning_of` has the reasoning item that came before each item that was served."""
+    ids = {item.id for item in parsed.items}
+    for index, item in enumerate(parsed.sent):
+        if item.kind == "reasoning":
+            following = parsed.sent[index + 1 : index + 2]
+            if item.id and not any(_can_follow(item, each, reasoning_of) for each in following):
+                words = (
+                    f"Item '{item.id}' of type 'reasoning' was provided without its required "
+                    "following item."
+                )
+                yield Violation(catalogue.REASONING_ALONE, words, param="input")
+        elif item.id in reasoning_of and reasoning_of[item.id] not in ids:
+            words = (
+                f"Item '{item.id}' of type '{item.kind}' was provided without its required "
+                f"'reasoning' item: '{reasoning_of[item.id]}'."
+            )
+            yield Violation(catalogue.REASONING_DROPPED, words, param="input")
+
+
+def _lacks(call_id: str | None, known: set[str | None]) -> bool:
+    return call_id is not None and call_id not in known
+
+
+def _can_follow(reasoning: Item, item: Item, reasoning_of: Mapping[str, str]) -> bool:
+    from_the_model = item.message is None or item.message.role == "assistant"
+    belongs = reasoning_of.get(item.id, reasoning.id) == reasoning.id
+    return bool(item.id) and from_the_model and belongs
