@@ -5,11 +5,12 @@ import anthropic
 import pytest
 from hypothesis import settings
 
+from support import need
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-REQUIRE_EVERYTHING = bool(os.environ.get("REQUIRE_EVERYTHING"))  # set by .ci/run: nothing may skip
 
 
 @pytest.fixture(autouse=True)
@@ -23,9 +24,7 @@ def _no_keys_or_modes(monkeypatch):
 @pytest.fixture(scope="session")
 def shared():
     """The folder of reference data beside the checkout."""
-    if not SHARED.is_dir():
-        reason = "the reference data in ../shared is absent"
-        (pytest.fail if REQUIRE_EVERYTHING else pytest.skip)(reason)
+    need(SHARED.is_dir(), "the reference data in ../shared is absent")
     return SHARED
 
 

@@ -16,13 +16,13 @@ from loopfakes.errors import InputError, ScriptError
 from loopfakes.steps import ForeverStep, Step
 from loopfakes.trace import clipped
 from loopfakes.wire import Json, parse_json
-from loopfakes.yaml_file import at_line, decode, load, read_bytes
+from loopfakes.yaml_file import Loader, at_line, decode, load, read_bytes
 
 _JSON_SEPARATOR = re.compile(r"[\s,]*")
 _YAML_1_1_ONLY = re.compile(r"(?i)yes|no|on|off|[-+]?(0[0-9_]+|[0-9_]+(:[0-9]+)+(\.[0-9_]*)?)")
 
 
-class _Loader(yaml.CSafeLoader):
+class _Loader(Loader):
     """Arguments are JSON, so `no`, `12:30`, `007` and `2026-05-01` stay the text that they look."""
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:

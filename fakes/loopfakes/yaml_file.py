@@ -17,6 +17,19 @@ _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
 _NODE_BYTES = 16  # what a node counts for beside its text, so that empty ones are not free
 
 
+class Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML would keep the last of two equal keys, and lose the other without a word."""
+        seen = set()
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+            if isinstance(key, yaml.ScalarNode):
+                if (key.tag, key.value) in seen:
+                    problem = f"the key {key.value!r} is there twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add((key.tag, key.value))
+        return super().construct_mapping(node, deep)
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
@@ -42,7 +55,7 @@ def at_line(path: Path, line: int, problem: str) -> InputError:
 
 
 def load(
-    text: str, path: Path, loader_type: type[yaml.CSafeLoader] = yaml.CSafeLoader
+    text: str, path: Path, loader_type: type[yaml.CSafeLoader] = Loader
 ) -> tuple[Any, yaml.Node | None]:
     """The document's value, and its root node, which knows the lines. Raises `InputError`."""
     if marker := _CONFLICT_MARKER.search(text):

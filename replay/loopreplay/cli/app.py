@@ -22,9 +22,12 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _group() -> None:
-    pass
+@app.command()
+def demo() -> None:
+    """Script, record, replay and fuzz a built-in agent, with no key."""
+    from loopreplay.demo.tour import tour
+
+    tour()
 
 
 app.command()(serving.serve)

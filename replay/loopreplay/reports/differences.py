@@ -5,7 +5,6 @@ from __future__ import annotations
 import difflib
 import json
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 
 from loopfakes.blocks import Call
 from loopfakes.conversation import Usage
@@ -84,9 +83,9 @@ def _names(names: list[str]) -> str:
 def _text(name: str, old: str, new: str) -> list[str]:
     if old == new:
         return []
-    start = (
-        0 if max(len(old), len(new)) <= 160 else max(0, len(commonprefix([old, new])) - _CONTEXT)
-    )
+    first_change = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), None)
+    alike = min(len(old), len(new)) if first_change is None else first_change
+    start = 0 if max(len(old), len(new)) <= 160 else max(0, alike - _CONTEXT)
     return _pair(name, *("..." * bool(start) + clipped(text[start:], 160) for text in (old, new)))
 
 

@@ -1,0 +1,54 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+INSTALL := $(BIN)/python -m pip install --quiet
+PYTEST_FLAGS := -n auto --random-order
+
+.PHONY: demo test test-slow test-old-sdk test-pythons lint bench node
+
+demo: $(VENV)/.installed
+	$(BIN)/loopreplay demo
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest $(PYTEST_FLAGS) -m "not slow"
+
+# Scoring, soak and installation runs. Some use both cores themselves.
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -m slow --durations=10
+
+test-old-sdk:
+	$(PYTHON) -m venv .venv-old-sdk
+	$(subst $(VENV),.venv-old-sdk,$(INSTALL)) --editable . anthropic==0.73.0 \
+		pytest-xdist pytest-random-order pytest-asyncio
+	$(subst $(VENV),.venv-old-sdk,$(BIN))/python -m pytest $(PYTEST_FLAGS) -m "not slow"
+
+# Needs python3.12 and python3.13 on the PATH, or PYTHONS="path path".
+PYTHONS ?= python3.12 python3.13
+test-pythons:
+	for python in $(PYTHONS); do \
+		$(MAKE) test PYTHON=$$python VENV=.venv-$$($$python -V | tr -dc 0-9.) || exit; \
+	done
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: $(VENV)/.installed-dev
+	-npm install --prefix benchmarks --no-package-lock --no-audit --no-fund --silent
+	$(BIN)/python benchmarks/run.py
+
+# The TypeScript SDK, for the tests of `loopreplay run`.
+node:
+	npm install --prefix tests/serving/node --no-package-lock --no-audit --no-fund
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) --editable ".[dev]"
+	touch $@ $(VENV)/.installed

@@ -1,0 +1,49 @@
+import re
+import shutil
+
+import pytest
+
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Stands where the real API would be, for the examples that record a cassette.
+CONFTEST = """
+import pytest
+from loopreplay import FakeModel
+
+@pytest.fixture(scope="session", autouse=True)
+def provider():
+    with FakeModel(default="A scripted answer.", max_requests=None):
+        yield
+"""
+
+
+def examples_in(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", list(filter(examples_in, PAGES)), ids=lambda page: page.name)
+def test_examples_pass(pytester, page):
+    source = "\n\n".join(examples_in(page))
+    for package in re.findall(r"^(?:import|from) (openai|mcp)\b", source, re.M):
+        pytest.importorskip(package)
+    shutil.copy(ROOT / "examples/quickstart/my_agent.py", pytester.path)
+    pytester.makeconftest(CONFTEST)
+    pytester.makepyfile(test_page=source)
+    result = pytester.runpytest_subprocess()
+    assert result.ret == 0
+    assert result.parseoutcomes()["passed"] >= len(
+        re.findall(r"^(?:async )?def test_", source, re.M)
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.S)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []

@@ -1,0 +1,192 @@
+import http.client
+import json
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from urllib.parse import urlsplit
+
+import anthropic
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from loopreplay import FakeModel, call
+from support import SCHEMAS, ask, asking, assert_refused, cli, run_loop, server
+
+HEAD = b"POST /v1/messages HTTP/1.1\r\nanthropic-version: 2023-06-01\r\n"
+
+
+@pytest.fixture(scope="module")
+def url():
+    with server() as (url, _):
+        yield url
+
+
+@pytest.fixture
+def remote(url):
+    with anthropic.Anthropic(base_url=url, api_key="test", max_retries=0) as client:
+        yield client
+
+
+def connect(url):
+    return closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=60))
+
+
+def post(connection, body, path="/v1/messages"):
+    connection.request("POST", path, body, {"anthropic-version": "2023-06-01"})
+    response = connection.getresponse()
+    return response.status, json.loads(response.read())
+
+
+def raw_socket(url):
+    return socket.create_connection(("127.0.0.1", urlsplit(url).port), timeout=60)
+
+
+def test_binds_to_loopback_and_answers_any_valid_request(url, remote):
+    assert url.startswith("http://127.0.0.1:")
+    assert ask(remote) == ask(remote) != ""
+
+
+def test_default_reply_makes_a_forced_call_that_fits_the_schema(remote):
+    size = {"type": "integer", "minimum": 5, "maximum": 5}
+    schema = {"type": "object", "properties": {"size": size}, "required": ["size"]}
+    tools = [*SCHEMAS, {"name": "order", "input_schema": schema}]
+    choice = {"type": "tool", "name": "order"}
+    [block] = remote.messages.create(**asking(tools=tools, tool_choice=choice)).content
+    assert (block.name, block.input) == ("order", {"size": 5})
+
+
+def test_default_reply_fits_the_output_format(remote):
+    properties = {"mood": {"enum": ["calm"]}}
+    schema = {"type": "object", "properties": properties, "required": ["mood"]}
+    output = {"format": {"type": "json_schema", "schema": schema | {"additionalProperties": False}}}
+    assert json.loads(ask(remote, extra_body={"output_config": output})) == {"mood": "calm"}
+
+
+def test_default_reply_stops_at_a_stop_sequence(remote):
+    message = remote.messages.create(**asking(stop_sequences=["unused", "default"]))
+    assert (message.stop_reason, message.stop_sequence) == ("stop_sequence", "default")
+    assert "default" not in message.content[0].text
+
+
+@pytest.mark.parametrize("limit", [0, 1, 3])
+def test_default_reply_stays_within_max_tokens(remote, limit):
+    message = remote.messages.create(**asking(max_tokens=limit))
+    assert message.stop_reason == "max_tokens"
+    assert message.usage.output_tokens <= limit
+
+
+def test_connection_is_kept_alive_after_errors_too(url):
+    with connect(url) as connection:
+        assert post(connection, "{")[0] == 400
+        first_socket = connection.sock
+        assert post(connection, "{}", "/v1/nothing")[0] == 404
+        assert post(connection, json.dumps(asking()))[0] == 200
+        assert connection.sock is first_socket
+
+
+def test_unknown_route_lists_the_known_ones(url):
+    with connect(url) as connection:
+        message = post(connection, "{}", "/v1/messages/batches")[1]["error"]["message"]
+    assert "no route POST /v1/messages/batches" in message
+    assert "POST /v1/messages," in message
+
+
+def test_chunked_request_body_is_read(url):
+    body = json.dumps(asking()).encode()
+    with connect(url) as connection:
+        assert post(connection, iter([body[:9], body[9:]]))[0] == 200
+
+
+@pytest.mark.parametrize("body", ["[" * 100_000, "[" * 300 + "]" * 300, b"\xff", '{"a": NaN}', ""])
+def test_unreadable_body_is_a_400(url, body):
+    with connect(url) as connection:
+        status, answer = post(connection, body)
+    assert status == 400
+    assert "not valid JSON" in answer["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("framing", "status"),
+    [
+        (b"content-length: 134217729\r\n\r\n", b"413"),
+        (b"transfer-encoding: chunked\r\n\r\nffffffff\r\n", b"413"),
+        (b"content-length: -1\r\n\r\n", b"400"),
+        (b"transfer-encoding: chunked\r\n\r\nxyz\r\n", b"400"),
+    ],
+)
+def test_bad_or_oversized_length_is_refused_before_the_body_is_sent(url, framing, status):
+    with raw_socket(url) as client:
+        client.sendall(HEAD + framing)
+        assert client.recv(12) == b"HTTP/1.1 " + status
+
+
+@given(st.binary(max_size=60), st.sampled_from([b"", b"POST ", HEAD, HEAD + b"content-length:"]))
+def test_no_bytes_get_a_500_or_a_hang(url, noise, start):
+    with raw_socket(url) as client:
+        client.sendall(start + noise + b"\r\n\r\n")
+        client.shutdown(socket.SHUT_WR)
+        assert client.recv(10) in (b"HTTP/1.1 4", b"")
+
+
+def test_clients_that_stall_vanish_or_never_read_harm_no_one():
+    body = json.dumps(asking("flood", stream=True)).encode()
+    request = HEAD + b"content-length: %d\r\n\r\n" % len(body) + body
+    model = FakeModel(default="Hi.", skip=["implausible-reply"]).when("flood", "x" * 20_000_000)
+    with model.serve() as url, raw_socket(url) as half, raw_socket(url) as deaf:
+        half.sendall(request[:-20])
+        deaf.sendall(request)
+        with raw_socket(url) as vanishing:
+            vanishing.sendall(request)
+            assert vanishing.recv(12) == b"HTTP/1.1 200"
+        assert ask(anthropic.Anthropic(base_url=url, api_key="test")) == "Hi."
+
+
+@pytest.mark.parametrize("count", [200, pytest.param(10_000, marks=pytest.mark.slow)])
+def test_64_clients_each_get_their_own_replies(count):
+    model = FakeModel(max_requests=None).when(
+        "Task",
+        lambda request: call("lookup", task=request.messages[0].text),
+        lambda request: f"{request.messages[0].text}: {request.results[0].text}",
+    )
+
+    def converse(number):
+        return run_loop(client, f"Task {number}", lambda name, args: args["task"].upper())
+
+    with model.serve() as url, ThreadPoolExecutor(64) as pool:
+        client = anthropic.Anthropic(base_url=url, api_key="test", max_retries=0)
+        answers = list(pool.map(converse, range(count)))
+    assert answers == [f"Task {number}: TASK {number}" for number in range(count)]
+    assert len({each.id for each in model.transcript.calls}) == count
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_signal_stops_the_server_cleanly_with_a_client_connected(number):
+    with server() as (url, process), connect(url) as connection:
+        post(connection, json.dumps(asking()))
+        process.send_signal(number)
+        assert (process.wait(60), process.stderr.read()) == (0, "")
+
+
+def test_port_in_use_is_one_clear_message(url):
+    port = urlsplit(url).port
+    assert_refused(cli("serve", "--port", port), f"Port {port} is already in use")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["serve", "--colour"], "No such option"),
+        (["serve", "--port", "70000"], "from 0 to 65535"),
+        (["serve", "--script", "missing.yaml"], "Cannot read missing.yaml"),
+        (["serve", "--skip", "nonsense"], "not a check, a rule"),
+        (["run"], "Missing argument"),
+        (["run", "--", "no-such-program"], "Cannot run no-such-program"),
+        (["launch"], "No such command"),
+    ],
+)
+def test_bad_usage_exits_2_without_a_traceback(arguments, words):
+    assert_refused(cli(*arguments), words)
