@@ -4,9 +4,9 @@ Its entries are the API's messages, with a few more keys that are never sent: a 
 `stop_reason` and `usage`, and text that the loop wrote itself has a `note` that says which. Budgets
 and the next step are worked out from these, so a list read back from JSON goes on the same way.
 
-What has been sent stays as it is, but for two edits: old results are cleared, and a server call that
-user text would strand is removed. A thinking block is bound to everything before it, so each edit
-also removes all thinking, which the API allows, and ends the model's turn with user text.
+What has been sent stays as it is, but for two edits: old results are cleared, and a server call
+that user text would strand is removed. A thinking block is bound to everything before it, so each
+edit also removes all thinking, which the API allows, and ends the model's turn with user text.
 """
 
 from collections.abc import Callable
@@ -68,12 +68,12 @@ class History:
 
     def set_result(self, call: Block, text: str, *, is_error: bool) -> None:
         """Give a call of the latest reply its result. They share one message, in call order."""
+        order = [each["id"] for each in blocks(self.replies[-1], "tool_use")]
         if self.messages[-1]["role"] == "assistant":
             self.messages.append({"role": "user", "content": []})
         results = {result["tool_use_id"]: result for result in self.messages[-1]["content"]}
         result = {"type": "tool_result", "tool_use_id": call["id"], "content": text}
         results[call["id"]] = {**result, "is_error": True} if is_error else result
-        order = [each["id"] for each in blocks(self.replies[-1], "tool_use")]
         self.messages[-1]["content"] = [results[id] for id in order if id in results]
         self._save(self.messages)
 
