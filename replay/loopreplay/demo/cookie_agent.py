@@ -28,7 +28,7 @@ TOOLS: dict[str, Callable[..., object]] = {"roll_dice": roll_dice, "cookie_jar":
 
 def takes_integers(name: str, *parameters: str) -> ToolParam:
     properties = {parameter: {"type": "integer"} for parameter in parameters}
-    schema = {"type": "object", "properties": properties, "required": list(parameters)}
+    schema: dict[str, object] = {"type": "object", "properties": properties, "required": parameters}
     return {"name": name, "input_schema": schema}
 
 
