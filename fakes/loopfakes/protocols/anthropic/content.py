@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import base64
-
 from loopfakes.blocks import Block, Call, Raw, Text, Think
 from loopfakes.drafts import Draft
 from loopfakes.errors import ScriptError
-from loopfakes.protocols.anthropic.entries import SERVER
 from loopfakes.protocols.anthropic.lenient import as_object, as_text, object_in, type_of
 from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.anthropic.signatures import new_signature
 from loopfakes.protocols.entropy import Entropy
 from loopfakes.wire import JsonObject
 
@@ -38,9 +36,13 @@ def _wire_block(block: Block, index: int, entropy: Entropy) -> JsonObject:
         case Text(text):
             return {"type": "text", "text": text}
         case Think(_, redacted=True):
-            return {"type": "redacted_thinking", "data": _signature(index, entropy)}
+            return {"type": "redacted_thinking", "data": new_signature(entropy, index)}
         case Think(text):
-            return {"type": "thinking", "thinking": text, "signature": _signature(index, entropy)}
+            return {
+                "type": "thinking",
+                "thinking": text,
+                "signature": new_signature(entropy, index),
+            }
         case Call(name, args):
             return {
                 "type": "tool_use",
@@ -50,12 +52,8 @@ def _wire_block(block: Block, index: int, entropy: Entropy) -> JsonObject:
                 "caller": {"type": "direct"},
             }
     if type_of(block.block) == "thinking" and "signature" not in block.block:
-        return {**block.block, "signature": _signature(index, entropy)}
+        return {**block.block, "signature": new_signature(entropy, index)}
     return dict(block.block)
-
-
-def _signature(index: int, entropy: Entropy) -> str:
-    return base64.b64encode(b"\x12" + entropy.bytes(f"signature {index}", 143)).decode()
 
 
 def _require_json_arguments(draft: Draft) -> None:
@@ -74,7 +72,7 @@ def _link_raw_blocks(
     content: list[JsonObject], draft: Draft, prompt: Prompt, entropy: Entropy
 ) -> None:
     """Give ids to calls that have none or a used one, and pair server results with their calls."""
-    waiting = _waiting_server_calls(prompt)
+    waiting = [call.id for _, call in prompt.waiting_server_calls]
     renewed: dict[str, str] = {}
     for index, block in enumerate(content):
         kind = type_of(block)
@@ -105,9 +103,3 @@ def _pair(result: JsonObject, waiting: list[str], renewed: dict[str, str], repea
         )
     if result["tool_use_id"] in waiting:
         waiting.remove(result["tool_use_id"])
-
-
-def _waiting_server_calls(prompt: Prompt) -> list[str]:
-    parts = [part for entry in prompt.entries if SERVER in entry.traits for part in entry.parts]
-    answered = {part.id for part in parts if part.is_server_result}
-    return [part.id for part in parts if part.is_server_call and part.id not in answered]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from loopfakes.blocks import Call, Result
 from loopfakes.conversation import Message
 from loopfakes.protocols.anthropic.lenient import as_object, as_text, blocks_in, type_of
-from loopfakes.protocols.anthropic.parts import Part, block_part
+from loopfakes.protocols.anthropic.parts import THINKING_TYPES, Part, block_part
 from loopfakes.protocols.anthropic.tokens import PER_MESSAGE, total
 from loopfakes.wire import Json, JsonObject
 
@@ -16,6 +17,8 @@ from loopfakes.wire import Json, JsonObject
 MARKED = ":marked"  # has a cache marker
 ASYNC = ":async"  # has a result with a status
 SERVER = ":server"  # has a server tool's call or result
+THINKS = ":thinks"  # has thinking, redacted or not
+BURIED = ":buried"  # has a result after some other block
 
 
 @dataclass(eq=False, slots=True)
@@ -24,12 +27,18 @@ class Entry:
     role: str
     parts: list[Part]
     view: Message
-    call_ids: list[str]
-    result_ids: list[str]  # of the results that come before any other block
     traits: frozenset[str]  # its role, the types of its blocks at any depth, and the above
     characters: int
     overhead: int
-    sound: bool = False  # it has passed the rules that need nothing but the message
+    call_ids: list[str]  # sorted, as are the next
+    result_ids: list[str]
+    digests: list[int]
+    bound: list[int]  # the digests that later thinking is bound to: all but those of thinking
+    thoughts: list[tuple[int, Part]]  # the thinking blocks, with their positions
+    signatures: list[str]
+    # Verdicts that the rules keep here, so as to reach each only once.
+    sound_in: str | None = None  # the API version whose rules for a single message it passed
+    faithful: bool = False  # it has exactly the thinking of one of the fake's replies
 
 
 def message_entry(raw: Json) -> Entry:
@@ -54,7 +63,10 @@ def _entry(raw: Json, role: str, content: Json, overhead: int) -> Entry:
     parts = [block_part(block, role) for block in blocks]
     calls = tuple(call_in(part.raw) for part in parts if part.type == "tool_use")
     results = tuple(_result(part) for part in parts if part.type == "tool_result")
-    leading = next((at for at, part in enumerate(parts) if part.type != "tool_result"), len(parts))
+    thoughts = [(at, part) for at, part in enumerate(parts) if part.type in THINKING_TYPES]
+    traits = {role}.union(*map(_traits, parts))
+    if any(a.type != "tool_result" == b.type for a, b in pairwise(parts)):
+        traits.add(BURIED)
     # The model splits one text into blocks around its citations; people write separate ones.
     text = text_in(blocks, "" if role == "assistant" else "\n")
     return Entry(
@@ -62,10 +74,14 @@ def _entry(raw: Json, role: str, content: Json, overhead: int) -> Entry:
         role,
         parts,
         Message(role, text, calls, results),
-        [call.id for call in calls],
-        [part.id for part in parts[:leading]],
-        frozenset({role}.union(*map(_traits, parts))),
+        frozenset(traits),
         *total([part.size for part in parts], overhead),
+        call_ids=sorted([call.id for call in calls]),
+        result_ids=sorted([result.call_id for result in results]),
+        digests=[part.digest for part in parts],
+        bound=[part.digest for part in parts if part.type not in THINKING_TYPES],
+        thoughts=thoughts,
+        signatures=[part.signature for _, part in thoughts],
     )
 
 
@@ -81,6 +97,8 @@ def _traits(part: Part) -> set[str]:
         traits.add(MARKED)
     if part.is_server_call or part.is_server_result:
         traits.add(SERVER)
+    if part.type in THINKING_TYPES:
+        traits.add(THINKS)
     if part.type == "tool_result":
         traits.update(map(type_of, blocks_in(part.raw.get("content"))))
         if "status" in part.raw:

@@ -27,6 +27,10 @@ class Model:
     def until(self, major: int, minor: int) -> bool:
         return self.version is not None and self.version <= (major, minor)
 
+    def takes_effort(self, level: str) -> bool:
+        no_effort = self.name in ("haiku-4-5", "sonnet-4-5")
+        return not no_effort and (self.name, level) != ("opus-4-6", "xhigh")
+
     @property
     def default_thinking(self) -> str:
         if self.thinking:

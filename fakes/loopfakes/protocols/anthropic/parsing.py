@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopfakes.conversation import REPLY, Request
+from loopfakes.conversation import REPLY, Request, Tool
 from loopfakes.protocols.anthropic.entries import message_entry, system_entry
 from loopfakes.protocols.anthropic.latitude import latitude_of
 from loopfakes.protocols.anthropic.lenient import as_list, as_object, as_text
@@ -34,7 +34,7 @@ class Parser:
             model=as_text(prompt.body.get("model")),
             system=prompt.system.view.text,
             messages=[entry.view for entry in prompt.entries],
-            tools=prompt.tools.views,
+            tools=_offered_tools(prompt),
             stream=prompt.body.get("stream") is True,
             latitude=latitude_of(prompt),
             parsed=prompt,
@@ -61,6 +61,20 @@ class Parser:
             prompt.tools, prompt.system = held.tools, held.system
             prompt.entries = [*held.entries, thread.reply, *prompt.entries]
             prompt.inherited = len(held.entries) + 1
+
+
+def _offered_tools(prompt: Prompt) -> list[Tool]:
+    """The request's tools, after what its system messages add and remove."""
+    if not prompt.tool_changes:
+        return prompt.tools.views
+    defined = {tool.name: tool for tool in prompt.tools.views}
+    removed: set[str] = set()
+    for change, tool in prompt.tool_changes:
+        added = {view.name: view for view in toolbox([tool.get("definition")]).views}
+        defined |= added
+        names = {as_text(tool.get("name")), *added}
+        removed = removed | names if change == "tool_removal" else removed - names
+    return [tool for name, tool in defined.items() if name not in removed]
 
 
 def _share_repeated_values(prompt: Prompt) -> None:

@@ -33,6 +33,10 @@ class Part:
         return self.type.endswith("_tool_result")
 
     @property
+    def is_deferred(self) -> bool:
+        return self.raw.get("defer_loading") is True
+
+    @property
     def signature(self) -> str:
         return as_text(self.raw.get("signature" if self.type == "thinking" else "data"))
 

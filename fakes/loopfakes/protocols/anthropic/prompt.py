@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from loopfakes.protocols.anthropic import tokens
-from loopfakes.protocols.anthropic.entries import Entry
-from loopfakes.protocols.anthropic.lenient import as_integer, as_object, as_text, type_of
+from loopfakes.protocols.anthropic.entries import SERVER, Entry
+from loopfakes.protocols.anthropic.lenient import as_integer, as_list, as_object, as_text, type_of
 from loopfakes.protocols.anthropic.models import Model
-from loopfakes.protocols.anthropic.toolbox import Toolbox
+from loopfakes.protocols.anthropic.parts import Part
+from loopfakes.protocols.anthropic.toolbox import Toolbox, toolbox
 from loopfakes.wire import Json, JsonObject
 
 FIRST_API_VERSION = "2023-06-01"
@@ -35,24 +36,68 @@ class Prompt:
 
     @cached_property
     def input_tokens(self) -> int:
-        shown = self.entries[self.first_shown :]
-        characters = self.system.characters + sum([entry.characters for entry in shown])
-        overhead = self.system.overhead + sum([entry.overhead for entry in shown])
-        count = tokens.Size(characters, overhead).tokens(self.model)
-        return round(count + self.tools.size.tokens(self.model) + self.preamble_tokens)
+        return round(self.tokens_before_message(len(self.entries))) + tokens.PER_REQUEST
 
-    @cached_property
-    def preamble_tokens(self) -> float:
-        """What the API adds to the prompt for the features in use."""
-        count: float = tokens.PER_REQUEST
-        if self.tools.parts:
-            count += tokens.WITH_TOOLS
+    @property
+    def tool_preamble_tokens(self) -> float:
+        """What the API adds to the prompt to explain tools."""
+        return tokens.WITH_TOOLS if self.tools.parts else 0
+
+    @property
+    def tokens_before_system(self) -> float:
+        count = self.tool_preamble_tokens + self.tools.size.tokens(self.model)
         if self.output_schema is not None:
             size = tokens.Size(tokens.json_length(self.output_schema), tokens.WITH_FORMAT)
             count += size.tokens(self.model)
-        if self.thinking_type == "enabled":
-            count += tokens.WITH_ENABLED_THINKING
         return count
+
+    def tokens_before_message(self, index: int) -> float:
+        shown = [self.system, *self.entries[self.first_shown : index]]
+        characters = sum([entry.characters for entry in shown])
+        overhead = sum([entry.overhead for entry in shown])
+        if self.thinking_type == "enabled":
+            overhead += tokens.WITH_ENABLED_THINKING
+        return self.tokens_before_system + tokens.Size(characters, overhead).tokens(self.model)
+
+    @cached_property
+    def tool_changes(self) -> list[tuple[str, JsonObject]]:
+        """What system messages and summaries add to the tools or remove: a block type, a tool."""
+        if self.traits.isdisjoint(("tool_addition", "tool_removal", "compaction")):
+            return []
+        blocks = [
+            block
+            for entry in self.entries
+            for part in entry.parts
+            for block in (part.raw, *as_list(part.raw.get("tool_changes")))
+            if type_of(block) in ("tool_addition", "tool_removal")
+        ]
+        return [(block["type"], as_object(block.get("tool"))) for block in blocks]
+
+    @cached_property
+    def tool_types(self) -> dict[str, str]:
+        """The type of each tool that the request defines anywhere, by name."""
+        if not self.tool_changes:
+            return self.tools.types
+        added = toolbox([tool.get("definition") for _, tool in self.tool_changes])
+        return self.tools.types | added.types
+
+    @cached_property
+    def waiting_server_calls(self) -> list[tuple[int, Part]]:
+        """Those with no result, each with the index of its message."""
+        placed = self.parts_of_entries_with(SERVER)
+        answered = {part.id for _, _, part in placed if part.is_server_result}
+        return [(at, p) for at, _, p in placed if p.is_server_call and p.id not in answered]
+
+    def parts_of_entries_with(self, trait: str) -> list[tuple[int, int, Part]]:
+        """Each with the index of its message and its position there."""
+        if trait not in self.traits:
+            return []
+        return [
+            (index, position, part)
+            for index, entry in enumerate(self.entries)
+            if trait in entry.traits
+            for position, part in enumerate(entry.parts)
+        ]
 
     @cached_property
     def first_shown(self) -> int:

@@ -2,34 +2,53 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 from loopfakes.conversation import REPLY, Reply, Request
 from loopfakes.drafts import Draft
+from loopfakes.protocols.anthropic.cache import PromptCache
 from loopfakes.protocols.anthropic.content import new_id
 from loopfakes.protocols.anthropic.errors import error_body, error_response
+from loopfakes.protocols.anthropic.model_routes import model_info, model_page
+from loopfakes.protocols.anthropic.models import find_model
 from loopfakes.protocols.anthropic.parsing import NAME, Parser
 from loopfakes.protocols.anthropic.reading import read_response
 from loopfakes.protocols.anthropic.rendering import compose, reply_of, respond
+from loopfakes.protocols.anthropic.replies import Replies
+from loopfakes.protocols.anthropic.rules import RULES, violations
+from loopfakes.protocols.anthropic.storage import MessagesStorage
 from loopfakes.protocols.anthropic.threads import Threads
-from loopfakes.protocols.anthropic.usage import Cached, output_tokens
+from loopfakes.protocols.anthropic.usage import output_tokens
 from loopfakes.protocols.base import Protocol
 from loopfakes.protocols.entropy import EntropySource
 from loopfakes.rules import Violation
 from loopfakes.wire import HttpRequest, HttpResponse, Json, json_response
 
 COUNT_TOKENS = "count_tokens"
+MODELS = "models"
+
+_MODELS_PATH = re.compile(r"/v1/models(?:/(?P<id>[^/]+))?$")
 
 
 class AnthropicMessages(Protocol):
     name = NAME
-    rules = ()
-    routes = ("POST /v1/messages", "POST /v1/messages/count_tokens")
+    rules = RULES
+    storage = MessagesStorage()
+    routes = (
+        "POST /v1/messages",
+        "POST /v1/messages/count_tokens",
+        "GET /v1/models",
+        "GET /v1/models/ID",
+    )
 
     def __init__(self, *, seed: int, context_window: int | None) -> None:
         super().__init__(seed=seed, context_window=context_window)
         self._entropy = EntropySource(seed)
         self._threads = Threads()
+        self._replies = Replies()
+        self._cache = PromptCache()
         self._parser = Parser(self._threads)
 
     @classmethod
@@ -38,23 +57,39 @@ class AnthropicMessages(Protocol):
             return REPLY
         if http.method == "POST" and http.path.endswith("/v1/messages/count_tokens"):
             return COUNT_TOKENS
+        # Other APIs have the same path, so only the version header says whose it is.
+        if http.method == "GET" and "anthropic-version" in http.headers:
+            return MODELS if _MODELS_PATH.search(http.path) else None
         return None
 
     def parse(self, http: HttpRequest, endpoint: str, body: Json) -> Request:
+        if endpoint == MODELS:
+            found = _MODELS_PATH.search(http.path)
+            model_id = unquote(found["id"] or "") if found else ""
+            return Request(NAME, endpoint, body, model=model_id, parsed=http.query)
         return self._parser.parse(http, endpoint, body)
 
     def judge(self, request: Request) -> Iterable[Violation]:
-        return ()
+        if request.endpoint == MODELS:
+            return ()
+        return violations(request, self._threads, self._replies, self.context_window)
 
     def render(self, draft: Draft, request: Request) -> tuple[HttpResponse, Reply]:
-        entropy = self._entropy.for_reply(draft, request)
-        message = compose(draft, request, Cached(), entropy)
+        prompt, entropy = request.parsed, self._entropy.for_reply(draft, request)
+        message = compose(draft, request, self._cache.use(prompt), entropy)
+        self._replies.remember(prompt, message, ends_cut=draft.partial)
         if draft.fault is None:
-            self._threads.store(request.parsed, message, draft.delay)
+            self._threads.store(prompt, message, draft.delay)
         return respond(message, draft, request.stream, entropy), reply_of(message, draft)
 
     def answer(self, request: Request) -> HttpResponse:
-        return json_response(200, {"input_tokens": request.parsed.input_tokens})
+        if request.endpoint == COUNT_TOKENS:
+            body = {"input_tokens": request.parsed.input_tokens}
+        elif request.model:
+            body = model_info(find_model(request.model), self.context_window)
+        else:
+            body = model_page(request.parsed, self.context_window)
+        return json_response(200, body, {"request-id": self._request_id(request.endpoint)})
 
     def error(
         self,
@@ -65,14 +100,19 @@ class AnthropicMessages(Protocol):
         param: str | None = None,
         retry_after: float | None = None,
     ) -> HttpResponse:
-        request_id = new_id("req", self._entropy.named(f"error {status}"))
-        return error_response(status, error_body(status, message, code), request_id, retry_after)
+        body = error_body(status, message, code)
+        return error_response(status, body, self._request_id(f"error {status}"), retry_after)
 
     def read(self, response: HttpResponse, request: Request) -> Reply:
         message, reply = read_response(response)
-        if reply.stop is not None:
-            self._threads.store(request.parsed, message)
+        if request.endpoint == REPLY:
+            self._replies.remember(request.parsed, message, ends_cut=not reply.whole)
+            if reply.stop is not None:
+                self._threads.store(request.parsed, message)
         return reply
 
     def output_tokens(self, draft: Draft, request: Request) -> int:
         return output_tokens(draft, request.parsed.model)
+
+    def _request_id(self, purpose: str) -> str:
+        return new_id("req", self._entropy.named(purpose))

@@ -37,8 +37,8 @@ def compose(draft: Draft, request: Request, cached: Cached, entropy: Entropy) ->
     stop = draft.stop or ("tool_use" if calls else "end_turn")
     sequence = draft.stop_sequence or next(iter(request.latitude.stop_sequences), None)
     return {
-        "model": prompt.model.id,
         "id": new_id("msg", entropy),
+        "model": prompt.model.id,
         "type": "message",
         "role": "assistant",
         "content": content,

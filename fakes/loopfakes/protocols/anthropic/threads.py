@@ -14,6 +14,7 @@ from loopfakes.wire import JsonObject
 _LIFETIME_SECONDS = 300
 _CAPACITY = 64 * 1024 * 1024  # roughly in bytes
 _BYTES_PER_MESSAGE = 1024
+_PAUSES = ("pause_turn", "compaction")
 _CUT_STOPS = ("max_tokens", "model_context_window_exceeded")
 
 
@@ -21,6 +22,7 @@ _CUT_STOPS = ("max_tokens", "model_context_window_exceeded")
 class Thread:
     prompt: Prompt
     reply: Entry
+    paused: bool  # the turn can go on with no new message
     expires: float
 
 
@@ -51,8 +53,9 @@ class Threads:
             if not prompt.inherited:
                 return  # only the real API knows the history
         reply = message_entry({"role": "assistant", "content": message.get("content")})
+        paused = message.get("stop_reason") in _PAUSES or prompt.resumable
         weight = _BYTES_PER_MESSAGE * (len(prompt.entries) + 1) + 4 * prompt.input_tokens
-        thread = Thread(prompt, reply, answered + _LIFETIME_SECONDS)
+        thread = Thread(prompt, reply, paused, answered + _LIFETIME_SECONDS)
         self._states.put(as_text(message.get("id")), thread, weight)
 
 

@@ -19,10 +19,11 @@ class Toolbox:
     views: list[Tool]
     types: dict[str, str]  # by tool name
     size: Size
+    digests: list[int]  # of the tools that are in the prompt from the start
     marked: bool  # some tool has a cache marker
     has_server_tool: bool
     has_strict_tool: bool
-    sound: bool = False  # it has passed the rules that need nothing but the list
+    sound_for: str | None = None  # the model whose rules for a list of tools it passed
 
 
 def toolbox(raw: Json) -> Toolbox:
@@ -35,6 +36,7 @@ def toolbox(raw: Json) -> Toolbox:
         views=[view for view, _ in named],
         types={view.name: kind for view, kind in named},
         size=total([part.size for part in parts]),
+        digests=[part.digest for part in parts if not part.is_deferred],
         marked=any(part.markers for part in parts),
         has_server_tool=any(builtin_tools.runs_on_server(part.type) for part in parts),
         has_strict_tool=any(view.strict for view, _ in named),

@@ -1,0 +1,103 @@
+"""The order in which the API checks a request. It reports only the first fault.
+
+Every check must bear any JSON, since `skip=` lets a request past the checks before it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from loopfakes.conversation import Request
+from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.anthropic.replies import Replies
+from loopfakes.protocols.anthropic.rules import (
+    caching,
+    content,
+    json_schemas,
+    pairing,
+    parameters,
+    placement,
+    returned_thinking,
+    server_tools,
+    shapes,
+    thinking,
+    threads,
+    tools,
+)
+from loopfakes.protocols.anthropic.threads import Thread, Threads, continued_id
+from loopfakes.rules import Violation
+
+
+class _Local(NamedTuple):
+    """What is wrong inside the system prompt, the tools or single messages, by stage."""
+
+    shapes: list[Violation]
+    roles: list[Violation]
+    text: list[Violation]
+    tools: list[Violation]
+
+
+def violations(
+    request: Request, stored: Threads, replies: Replies, context_window: int | None
+) -> Iterator[Violation]:
+    prompt: Prompt = request.parsed
+    yield from shapes.request_shape(prompt, request.body)
+    local = _local_violations(prompt)
+    yield from local.shapes
+
+    state = None
+    if (previous := continued_id(prompt.body)) is not None:
+        state = stored.find(previous)
+        yield from threads.continuation(prompt, state)
+    yield from placement.no_messages(prompt, isinstance(state, Thread) and state.paused)
+
+    yield from local.roles
+    yield from local.text
+    yield from server_tools.orphans(prompt)
+    yield from pairing.pairing(prompt)
+    yield from server_tools.waiting_calls(prompt)
+    yield from placement.system_messages(prompt)
+
+    yield from local.tools
+    yield from json_schemas.format_schema(prompt)
+    yield from caching.cache_markers(prompt)
+    yield from placement.prefill(prompt, replies)
+    yield from thinking.thinking_settings(prompt)
+    yield from parameters.limits(prompt)
+    yield from tools.tool_choice(prompt)
+    yield from tools.tool_references(prompt)
+    yield from returned_thinking.returned_thinking(prompt, replies)
+    yield from parameters.prompt_size(prompt, context_window)
+
+
+def _local_violations(prompt: Prompt) -> _Local:
+    """What passes is marked, so that the requests that repeat it need not look again."""
+    found, version = _Local([], [], [], []), prompt.api_version
+
+    def passes(*stages: tuple[list[Violation], Iterator[Violation]]) -> bool:
+        before = sum(map(len, found))
+        for stage, faults in stages:
+            stage.extend(faults)
+        return sum(map(len, found)) == before
+
+    if prompt.system.sound_in != version and passes(
+        (found.shapes, shapes.system_shape(prompt)), (found.text, content.blank_system(prompt))
+    ):
+        prompt.system.sound_in = version
+    for index, entry in enumerate(prompt.entries):
+        if entry.sound_in != version and index >= prompt.inherited:
+            path = prompt.path(index)
+            if passes(
+                (found.shapes, shapes.message_shape(entry, path, prompt)),
+                (found.roles, content.blocks_of_role(entry, path, prompt)),
+                (found.text, content.empty_content(entry, path, prompt)),
+            ):
+                entry.sound_in = version
+    if prompt.tools.sound_for != prompt.model.id and passes(
+        (found.shapes, shapes.tool_shapes(prompt)),
+        (found.tools, tools.tool_list(prompt)),
+        (found.tools, json_schemas.tool_schemas(prompt)),
+    ):
+        prompt.tools.sound_for = prompt.model.id
+    return found
