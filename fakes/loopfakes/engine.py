@@ -10,12 +10,13 @@ from contextlib import contextmanager
 from loopfakes.conversation import REPLY, Reply, Request
 from loopfakes.drafts import Draft
 from loopfakes.errors import LoopFailure, LoopWarning
+from loopfakes.places import calling_place
 from loopfakes.plausibility import implausibilities
 from loopfakes.protocols.base import Protocol
 from loopfakes.rules import BODY_NOT_JSON, BODY_TOO_LARGE, IMPLAUSIBLE_REPLY, Violation
 from loopfakes.trace import clipped, trace
 from loopfakes.transcript import Exchange, Transcript
-from loopfakes.wire import MAX_BODY_BYTES, Forward, HttpRequest, HttpResponse, parse_json
+from loopfakes.wire import MAX_BODY_BYTES, Forward, HttpRequest, HttpResponse, Json, parse_json
 
 # Told of each engine that a block of the user's is about to use, so that a report can show it.
 watchers: list[Callable[[Engine], None]] = []
@@ -58,6 +59,7 @@ class Engine:
     ) -> None:
         self.responder = responder
         self.transcript = transcript or Transcript()
+        self.transcript.terms.max_requests = max_requests
         self.failure: LoopFailure | None = None
         self.request_count = 0  # the loop's own requests for a reply, without the SDK's retries
         self._skip = frozenset(skip)
@@ -84,6 +86,15 @@ class Engine:
         except LoopFailure as failure:
             return self.refuse(failure, protocol)
 
+    def note(
+        self, http: HttpRequest, protocol_type: type[Protocol], body: Json, response: HttpResponse
+    ) -> None:
+        """Add an exchange that took place at another time to the transcript, without judging it."""
+        with self._lock:
+            protocol = self.protocol(protocol_type)
+            request = protocol.parse(http, protocol.endpoint(http) or REPLY, body)
+            self._read(response, self.transcript.add_request(request), protocol)
+
     def refuse(self, failure: LoopFailure, protocol: Protocol) -> HttpResponse:
         """Fail the test, and tell the loop so in a way that its SDK will not retry."""
         with self._lock:
@@ -104,6 +115,8 @@ class Engine:
         """Keep the first failure, with the trace so far, whatever the loop does with it."""
         with self._lock:
             if self.failure is None:
+                if self.transcript.exchanges:
+                    self.transcript.exchanges[-1].place = calling_place()
                 if failure.transcript is None:
                     failure.transcript = self.transcript
                     failure.args = (f"{failure}\n\n{trace(self.transcript, brief=True)}",)

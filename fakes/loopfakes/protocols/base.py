@@ -4,12 +4,22 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from loopfakes.conversation import Reply, Request
 from loopfakes.drafts import Draft
+from loopfakes.protocols.storage import Storage
 from loopfakes.rules import Rule, Violation
-from loopfakes.wire import HttpRequest, HttpResponse, Json
+from loopfakes.wire import HttpRequest, HttpResponse, Json, JsonObject
+
+
+class ServerWork(NamedTuple):
+    """Raw blocks with which a provider's own tools could take part in the reply to a request."""
+
+    owed: Sequence[JsonObject] = ()  # the results of waiting calls, which open the reply
+    call: JsonObject | None = None
+    result: JsonObject | None = None  # of that call
+    summary: JsonObject | None = None  # what a reply that stops with `compaction` holds
 
 
 class Protocol(ABC):
@@ -21,6 +31,7 @@ class Protocol(ABC):
     name: ClassVar[str]  # written in cassettes, so it never changes
     rules: ClassVar[Sequence[Rule]]
     routes: ClassVar[Sequence[str]]  # such as "POST /v1/messages", for the server's 404
+    storage: ClassVar[Storage] = Storage()  # how its traffic is matched and kept in cassettes
 
     def __init__(self, *, seed: int, context_window: int | None) -> None:
         self.seed = seed
@@ -74,3 +85,6 @@ class Protocol(ABC):
     @abstractmethod
     def output_tokens(self, draft: Draft, request: Request) -> int:
         """The estimated size of a draft."""
+
+    def server_work(self, request: Request) -> ServerWork:
+        return ServerWork()

@@ -1,0 +1,67 @@
+"""Telling a credential by its name, its place or its looks."""
+
+from __future__ import annotations
+
+import base64
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+REDACTED = "<redacted>"
+
+# The providers' own keys and account ids, wherever they turn up. Each starts with plain letters,
+# which keeps the search fast; a letter before them must be the end of an escape such as \n.
+_START = r"(?:(?<![A-Za-z0-9]{0})|(?<=\\[nrt]{0})|(?<=%[0-9A-F][0-9A-F]{0}))"
+KNOWN_FORMS = re.compile(
+    rf"sk-{_START.format('sk-')}"
+    r"(?:(?:ant|proj|svcacct|admin|or)-[\w-]{12,}|[A-Za-z0-9]{32,})"
+    rf"|org-{_START.format('org-')}(?=[a-z]*[A-Z0-9])[A-Za-z0-9]{{24}}\b"
+    r"|(?<=organization )\(?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\)?",
+    re.ASCII,
+)
+
+_SECRET_NAME = re.compile(
+    r"(.*(api|access|secret|private|subscription|license|app|auth)_?key|.*secret|.*passw(or)?d"
+    r"|(.*_)?(token|auth|authorization|signature|credentials?|assertion|jwt|pwd|session_?id)"
+    r"|.*(access|refresh|auth|id|api|session)token|key|sig|appid"
+    r"|(.*_)?(organi[sz]ation|org|workspace)_id|openai_(organization|project(_id)?))"
+)
+_PAGING_NAME = re.compile(r".*(page|next|continuation|cursor|sync).*")
+_SECRET_VARIABLE = re.compile(
+    r"(.*_)?(APIKEY|KEY|TOKEN|SECRET|PASSWORD|ORG_ID|ORGANIZATION(_ID)?)|OPENAI_PROJECT(_ID)?"
+)
+_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
+
+
+def is_secret_name(name: str) -> bool:
+    """Of a header, or of a parameter or field in HTTP that is not for a model."""
+    plain = name[-64:].lower().replace("-", "_")
+    return bool(_SECRET_NAME.fullmatch(plain)) and not _PAGING_NAME.fullmatch(plain)
+
+
+def could_be_secret(value: str) -> bool:
+    """A value is hidden wherever it occurs, so a dummy such as `test` or `postgres` must not be."""
+    is_word = value.isalpha() and value.islower() and len(value) < 16
+    return len(value) >= 8 and not is_word and value not in REDACTED
+
+
+def in_environment() -> Iterator[str]:
+    for name, value in os.environ.items():
+        if _SECRET_VARIABLE.fullmatch(name) and not os.path.exists(value):
+            yield value.strip()
+        yield from _URL_PASSWORD.findall(value)
+
+
+def in_headers(headers: Mapping[str, str]) -> Iterator[str]:
+    for name, value in headers.items():
+        if name == "cookie":
+            yield from (cookie.partition("=")[2].strip() for cookie in value.split(";"))
+        elif name == "set-cookie":  # several are joined by commas, and each has attributes
+            yield from re.findall(r"(?:^|, )[^=;,\s]+=([^;,]*)", value)
+        elif is_secret_name(name) or (name.endswith("-key") and "idempotency" not in name):
+            scheme, _, credential = value.rpartition(" ")
+            yield credential
+            if scheme.lower() == "basic":
+                with suppress(ValueError):
+                    yield base64.b64decode(credential).decode().partition(":")[2]

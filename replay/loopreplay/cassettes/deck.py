@@ -1,0 +1,178 @@
+"""One open cassette: for each thing that the loop asks, play it, record it or fail."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import threading
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from loopfakes.engine import Engine
+from loopfakes.errors import InputError, LoopWarning
+from loopfakes.intercept.layers import active
+from loopfakes.script import Script
+from loopfakes.tools.targets import DISPATCHER
+from loopfakes.wire import Json
+from loopreplay.cassettes import files
+from loopreplay.cassettes.entries import Entry
+from loopreplay.cassettes.fields import with_texts
+from loopreplay.cassettes.lanes import Lanes
+from loopreplay.cassettes.masks import Masks
+from loopreplay.cassettes.misses import Misses
+from loopreplay.cassettes.options import Options
+from loopreplay.cassettes.playlist import Playlist
+from loopreplay.cassettes.recorder import Recorder
+from loopreplay.cassettes.tape import Tape
+from loopreplay.temp_folders import temp_folders
+
+used_paths: set[Path] = set()
+
+
+class Deck:
+    def __init__(
+        self, path: Path, options: Options, *, how_to_record: str, tools: Collection[str] = ()
+    ) -> None:
+        """Raises `InputError` for a file that is needed and cannot be read."""
+        self._path = path.absolute()  # the test may change its working directory
+        self.shown_path = _shown(self._path)
+        used_paths.add(Path(os.path.realpath(path)))
+        mode, exists = options.mode, os.path.exists(path)
+        if os.path.isdir(path):
+            raise InputError(
+                f"{path} is a folder. A cassette is a file, such as {path / 'a.yaml'}."
+            )
+        self.records = mode in ("new", "all") or (mode == "once" and not exists)
+        self.options = options
+        self.masks = Masks(options.redacted_values, options.redacted_patterns)
+        self.lanes = Lanes()
+        self.engine = Engine(Recorder(self), skip=options.skip)
+        self._tools = tools
+        recorded = files.load(path) if exists and mode != "all" else []
+        self._playlist = Playlist(recorded, options, self.masks)
+        self._misses = Misses(self._playlist, self.shown_path, exists=exists, how=how_to_record)
+        self._tape = Tape(self.masks)
+        self._copies: dict[Entry | None, Entry] = {}  # on the tape, of what was played
+        self._warnings: dict[str, None] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def has_recorded(self) -> bool:
+        return len(self._tape.entries) > len(self._copies)
+
+    def take(self, asked: Entry) -> Entry | None:
+        """Fill in the answer and return its recording; or return None, and the caller gets the
+        answer for real and fills it in. Raises `CassetteMiss`."""
+        __tracebackhide__ = True
+        if self.engine.failure is not None:
+            raise self.engine.failure
+        lane = self.lanes.current()
+        with self._lock:
+            self.masks.catch_up(environment=False)
+            recorded = self._playlist.take(asked, lane)
+            if recorded is None and not self.records:
+                miss = self._misses.not_recorded(asked, self.engine.transcript.exchange_count)
+                raise self.engine.fail(miss)
+            asked.after = self._copies.get(lane.after, lane.after)
+            asked.inside, asked.lane = self.lanes.inside(lane), lane.name
+            if recorded is not None:
+                asked.answer = self._revealed(recorded.answer)
+            self._put_on_tape(asked, recorded)
+            if asked.kind == "turn" and asked.inside is None:
+                lane.passed(recorded or asked)
+        return recorded
+
+    def take_all_inside(self, run: Entry) -> list[Entry]:
+        """What a tool did while it was recorded, and does not do now that it is replayed."""
+        taken = []
+        with self._lock:
+            for entry in self._playlist.take_all_inside(run):
+                copy = replace(entry, after=self._copies.get(entry.after))
+                copy.inside, copy.target = (
+                    self._copies.get(entry.inside),
+                    self._revealed(copy.target),
+                )
+                copy.sent, copy.answer = self._revealed([entry.sent, entry.answer])
+                self._put_on_tape(copy, entry)
+                taken.append(copy)
+        return taken
+
+    def warn(self, message: str) -> None:
+        """At the end, since under `-W error` a warning here would pass for the tool's error."""
+        self._warnings[message] = None
+
+    def check_leftovers(self) -> None:
+        if not self.records and (left := self._leftovers()):
+            raise self._misses.left_over(left)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Ends with the verdict, and saves a recording only if that is good."""
+        __tracebackhide__ = True
+        models = [layer.engine for layer in active.layers]
+        try:
+            with self.engine.concluding():
+                yield
+        except Exception as failure:
+            self._set_aside(failure)
+            raise
+        finally:
+            if self._playlist.played or not self.records:
+                for model in models:
+                    if isinstance(model.responder, Script):
+                        model.responder.leftovers_excused = True
+        changed = self.has_recorded or (self._copies and self._leftovers())
+        if changed and not any(model.failure for model in models):
+            self._save()
+        for message in self._warnings:
+            warnings.warn(message, LoopWarning, stacklevel=1)
+
+    def _put_on_tape(self, entry: Entry, recorded: Entry | None) -> None:
+        if self.records:
+            self._tape.entries.append(entry)
+            if recorded is not None:
+                self._copies[recorded] = entry
+
+    def _revealed(self, value: Json) -> Json:
+        return with_texts(value, self.masks.reveal)
+
+    def _leftovers(self) -> list[Entry]:
+        """Other HTTP does not count: caches and telemetry make it come and go."""
+        return [
+            entry
+            for entry in self._playlist.entries
+            if entry not in self._playlist.played and entry.inside is None
+            if entry.kind == "turn"
+            or (entry.kind == "tool" and (entry.name in self._tools or DISPATCHER in self._tools))
+        ]
+
+    def _save(self) -> None:
+        entries, spoilt = self._tape.finished()
+        if spoilt:
+            self.warn(f"{self.shown_path} was not written, because {spoilt}.")
+            return
+        with suppress(InputError):
+            if self._tape.repeats(entries, lambda: files.load(self._path)):
+                return
+        files.save(self._path, self._tape.text(entries))
+
+    def _set_aside(self, failure: Exception) -> None:
+        """The replies were paid for, and the fault may well be in the test's own assertions."""
+        if not self.has_recorded or self.engine.failure is not None:
+            return
+        entries, spoilt = self._tape.finished()
+        note = f"{self.shown_path} was not written, because {spoilt or 'the block failed'}."
+        with suppress(InputError, OSError):
+            if not spoilt:
+                folder = tempfile.mkdtemp(prefix="loopreplay-", dir=temp_folders().get("basetemp"))
+                draft = Path(folder, self._path.name)
+                files.save(draft, self._tape.text(entries))
+                note += f" To keep what was recorded, move this file there:\n  {draft}"
+        failure.add_note(note)
+
+
+def _shown(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,101 @@
+"""From entries to a cassette's text, with each request as edits to the nearest earlier one."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+
+from loopfakes.protocols.memo import Memo
+from loopfakes.wire import Json, JsonObject
+from loopreplay.cassettes.entries import Entry
+from loopreplay.cassettes.format import VERSION, yaml_out
+from loopreplay.cassettes.format.edits import Edits, edits_between
+
+_BASES_TRIED = 3
+_NEWEST_ITEMS = 4  # of each list, by which a later request recognises the one that it continues
+
+
+def cassette_text(entries: Sequence[Entry], *, rivals: Collection[Entry] = ()) -> str:
+    """`rivals` are the entries that only their lanes tell apart."""
+    writer = _Writer({entry.inside for entry in entries})
+    written = [writer.fields(entry, with_lane=entry in rivals) for entry in entries]
+    return yaml_out.dump({"loopreplay": VERSION}, written, {"complete": True})
+
+
+class _Writer:
+    def __init__(self, enclosing_runs: set[Entry | None]) -> None:
+        self._enclosing_runs = enclosing_runs
+        self._turns: dict[Entry | None, int] = {}
+        self._runs: dict[Entry | None, int] = {}
+        self._last_turn: Entry | None = None
+        self._bodies: dict[Entry, JsonObject] = {}
+        self._latest: dict[tuple[str, str], Entry] = {}  # by protocol and route
+        self._added_by: dict[int, Entry] = {}  # by the id of a list's item
+        self._by_content = Memo(lambda item: item)
+        self._by_id: dict[int, Json] = {}
+
+    def fields(self, entry: Entry, *, with_lane: bool) -> JsonObject:
+        place: JsonObject = {}
+        if entry.inside in self._runs:
+            place["inside"] = self._runs[entry.inside]
+        if entry.after is not self._last_turn:
+            place["after"] = self._turns.get(entry.after)
+        if with_lane and entry.lane:
+            place["lane"] = entry.lane
+        if entry.kind == "tool":
+            if entry in self._enclosing_runs:
+                place["run"] = self._runs[entry] = len(self._runs) + 1
+            return {"tool": entry.name, **place, "args": entry.sent, **(entry.answer or {})}
+        if entry.kind == "http":
+            body = {} if entry.sent is None else {"body": entry.sent}
+            line = f"{entry.name} {entry.target}"
+            return {"http": line, **place, **body, "response": entry.answer}
+        number = self._turns[entry] = len(self._turns) + 1
+        if "inside" not in place:
+            self._last_turn = entry
+        exchange = {"request": self._request(entry), "response": entry.answer}
+        return {"turn": number, "protocol": entry.name, **place, **exchange}
+
+    def _request(self, entry: Entry) -> JsonObject:
+        base, edits = self._nearest(entry) if isinstance(entry.sent, dict) else (None, Edits())
+        headers = (
+            {"headers": entry.headers} if entry.headers != (base.headers if base else {}) else {}
+        )
+        if base is None:
+            return {"route": entry.target, **headers, "body": entry.sent}
+        changes = {name: listed for name, listed in vars(edits).items() if listed}
+        return {"extends": self._turns[base], **headers, **changes}
+
+    def _nearest(self, entry: Entry) -> tuple[Entry | None, Edits]:
+        body = self._bodies[entry] = {
+            name: list(map(self._shared, value)) if isinstance(value, list) else value
+            for name, value in entry.sent.items()
+        }
+        tried = [(base, edits_between(self._bodies[base], body)) for base in self._bases(entry)]
+        self._latest[entry.name, entry.target] = entry
+        for items in _lists(body):
+            self._added_by.update((id(item), entry) for item in items[-_NEWEST_ITEMS:])
+        usable = [(base, edits) for base, edits in tried if edits is not None]
+        return min(usable, key=lambda pair: pair[1].size) if usable else (None, Edits())
+
+    def _bases(self, entry: Entry) -> list[Entry]:
+        bases = [entry.after, self._latest.get((entry.name, entry.target))]
+        for items in _lists(self._bodies[entry]):
+            holders = filter(None, map(self._added_by.get, map(id, reversed(items))))
+            bases += itertools.islice(holders, _BASES_TRIED)
+        return [
+            base
+            for base in dict.fromkeys(bases)
+            if base and base in self._bodies
+            if (base.name, base.target) == (entry.name, entry.target)
+        ]
+
+    def _shared(self, item: Json) -> Json:
+        """One object for all equal items. The entries keep the items alive, and so their ids."""
+        if id(item) not in self._by_id:
+            self._by_id[id(item)] = self._by_content(item)
+        return self._by_id[id(item)]
+
+
+def _lists(body: JsonObject) -> Iterator[list[Json]]:
+    return (value for value in body.values() if isinstance(value, list))

@@ -1,0 +1,123 @@
+"""Writing JSON data as YAML that reads well in a diff and loads back exactly."""
+
+from __future__ import annotations
+
+import io
+import json
+import marshal
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import yaml
+
+from loopfakes.wire import Json, JsonObject
+from loopreplay.cassettes.format.yaml_in import JSON_DEPTH, JSON_TAG
+
+_TAG = "tag:yaml.org,2002:"
+_WORTH_AN_ALIAS = 72  # bytes
+_LINE = 160  # bytes of a collection that go on one line
+_SHORT_TEXT = 600
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# PyYAML takes the first three for line ends, and a loader drops the last.
+_NEEDS_ESCAPES = re.compile("[\x85\u2028\u2029\ufeff]")
+_CONFLICT_MARKER = re.compile(r"^(<{7}|={7}|>{7})", re.MULTILINE)
+
+
+def dump(head: JsonObject, entries: Sequence[JsonObject], tail: JsonObject) -> str:
+    output = io.StringIO()
+    dumper = _Dumper(output, allow_unicode=True, width=2**31 - 1)
+    nodes = [dumper.entry(entry) for entry in entries]
+    listed = (dumper.node("entries"), yaml.SequenceNode(f"{_TAG}seq", nodes, flow_style=False))
+    pairs = [*dumper.entry(head).value, listed, *dumper.entry(tail).value]
+    dumper.open()
+    dumper.serialize(yaml.MappingNode(f"{_TAG}map", pairs, flow_style=False))
+    dumper.close()
+    return output.getvalue()
+
+
+class _Dumper(yaml.SafeDumper):  # the C one loses block style at an emoji
+    """Writes a large value once, and an alias wherever it occurs again."""
+
+    def __init__(self, output: io.StringIO, *, allow_unicode: bool, width: int) -> None:
+        super().__init__(output, allow_unicode=allow_unicode, width=width)
+        self._nodes: dict[bytes, yaml.Node] = {}
+        self._labels: dict[yaml.Node, str] = {}
+        self._label_uses: Counter[str] = Counter()
+        self._turn = 0
+
+    def entry(self, fields: JsonObject, depth: int = 2) -> yaml.MappingNode:
+        """The frame of an entry is always spelled out, a field to a line."""
+        self._turn = fields.get("turn", self._turn)
+        pairs = [
+            (
+                self.node(key),
+                self.entry(value, depth + 1)
+                if key in ("request", "response") and value
+                else self.node(value, key, depth + 1),
+            )
+            for key, value in fields.items()
+        ]
+        return yaml.MappingNode(f"{_TAG}map", pairs, flow_style=False)
+
+    def node(self, value: Json, label: str = "", depth: int = 0) -> yaml.Node:
+        key = marshal.dumps(value, 2)
+        if not label or len(key) < _WORTH_AN_ALIAS or _is_numbers(value):
+            return self._new_node(value, label, depth, len(key))
+        if key not in self._nodes:
+            node = self._nodes[key] = self._new_node(value, label, depth, len(key))
+            self._labels[node] = f"{re.sub('[^A-Za-z_]+', '_', label)[:24]}-{self._turn}"
+        return self._nodes[key]
+
+    def generate_anchor(self, node: yaml.Node) -> str:
+        # Named for its field and turn, so that a change in one turn renames nothing in the others.
+        label = self._labels[node]
+        self._label_uses[label] += 1
+        return label if self._label_uses[label] == 1 else f"{label}-{self._label_uses[label]}"
+
+    def _new_node(self, value: Json, label: str, depth: int, size: int) -> yaml.Node:
+        if isinstance(value, str):
+            return _text_node(value, depth)
+        if not isinstance(value, list | dict):
+            return self.represent_data(value)
+        if depth >= JSON_DEPTH - 8:
+            return _json_node(value)
+        node: yaml.CollectionNode
+        if isinstance(value, list):
+            children = [self.node(item, label, depth + 1) for item in value]
+            node = yaml.SequenceNode(f"{_TAG}seq", children)
+        else:
+            children = [self.node(item, key or label, depth + 1) for key, item in value.items()]
+            keys = map(self.node, value)
+            node = yaml.MappingNode(f"{_TAG}map", list(zip(keys, children, strict=True)))
+        node.flow_style = _is_numbers(value) or (size < _LINE and all(map(_fits_a_line, children)))
+        return node
+
+
+def _text_node(text: str, depth: int) -> yaml.ScalarNode:
+    if _SURROGATE.search(text):
+        return _json_node(text)
+    style = None
+    if _NEEDS_ESCAPES.search(text) or _CONFLICT_MARKER.search(text):
+        style = '"'
+    elif "\n" in text:
+        # Indenting a long text of very short lines would take more room than the text.
+        indentation = text.count("\n") * min(2 * depth, 10)
+        style = "|" if len(text) < _SHORT_TEXT or indentation < len(text) / 3 else '"'
+    return yaml.ScalarNode(f"{_TAG}str", text, style=style)
+
+
+def _json_node(value: Json) -> yaml.ScalarNode:
+    return yaml.ScalarNode(JSON_TAG, json.dumps(value), style="'")
+
+
+def _is_numbers(value: Json) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(item, int | float) or _is_numbers(item) for item in value
+    )
+
+
+def _fits_a_line(node: yaml.Node) -> bool:
+    if isinstance(node, yaml.ScalarNode):
+        return node.style != "|"
+    return isinstance(node, yaml.CollectionNode) and bool(node.flow_style)

@@ -1,0 +1,102 @@
+"""`cassette()`: recording and replaying everything that this process asks of a model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from loopfakes.errors import InputError
+from loopfakes.intercept.activation import activate
+from loopfakes.scope import Scope
+from loopfakes.tools.interception import intercept_tools
+from loopfakes.tools.targets import Tools, find_targets
+from loopfakes.transcript import Transcript
+from loopreplay.cassettes.deck import Deck
+from loopreplay.cassettes.misses import how_to_record
+from loopreplay.cassettes.options import Options, Texts
+from loopreplay.cassettes.tools.handler import RecordedTools
+
+
+class cassette(Scope):
+    """Record the conversation inside it to `path`, and from then on replay it.
+
+        with cassette("cassettes/order.yaml", tools=TOOLS) as played:
+            run("Where is my order?")
+        assert played.transcript.tool_names == ["get_order_status"]
+
+    `record` is `once`, `none`, `new` or `all`. The `tools` are recorded too, and do not run on
+    replay. In `ignore`, a compiled pattern is text to leave out of matching, and a string is a
+    field path or the start of URLs to let through. `include` has the starts of loopback URLs to
+    record, and `redact` the values and patterns to keep out of the file. Inside a `FakeModel`, it
+    records that model.
+
+    Raises `CassetteMiss` if a request differs from the recording or some of it is left over, even
+    when the loop swallowed the error. A block that fails leaves the file as it was.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        record: str | None = None,
+        tools: Tools = (),
+        ignore: Texts = (),
+        include: str | Iterable[str] = (),
+        redact: Texts = (),
+        skip: Iterable[str] = (),
+    ) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(
+                f'cassette() takes the path of a file, such as "a.yaml", not {path!r}.'
+            )
+        self._path = Path(path)
+        self._options = Options(
+            record=record, ignore=ignore, include=include, redact=redact, skip=skip
+        )
+        self._targets = find_targets(tools)
+        self._entered: list[ExitStack] = []
+        self.transcript = Transcript()
+
+    def __enter__(self) -> Self:
+        from loopreplay.cassettes.other_http import OtherHttp  # vcrpy is slow to import
+
+        if self._entered:
+            raise InputError(f"The cassette {self._path} is open already.")
+        names = {target.name for target in self._targets}
+        how = how_to_record(self._options.record)
+        deck = Deck(self._path, self._options, how_to_record=how, tools=names)
+        self.transcript = deck.engine.transcript
+        other_http = OtherHttp(deck)
+        with ExitStack() as stack:
+            stack.enter_context(deck.running())
+            stack.callback(self._warn_of_real_tools, deck)
+            stack.enter_context(deck.lanes.following())
+            stack.enter_context(intercept_tools(self._targets, RecordedTools(deck)))
+            stack.enter_context(other_http.patching())
+            stack.enter_context(activate(deck.engine, other_traffic=other_http.transport))
+            self._entered.append(stack.pop_all())
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        escaping: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        __tracebackhide__ = True
+        self._entered.pop().__exit__(kind, escaping, traceback)
+
+    def _for_one_call(self) -> AbstractContextManager[Self]:
+        return self
+
+    def _warn_of_real_tools(self, deck: Deck) -> None:
+        names = dict.fromkeys(self.transcript.tool_names)
+        if names and deck.has_recorded and not self._targets:
+            deck.warn(
+                f"{deck.shown_path} holds tool calls but not their results, so a replay will "
+                f"really run {', '.join(names)}. Pass the tools in tools= to record them too."
+            )

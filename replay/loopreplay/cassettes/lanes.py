@@ -1,0 +1,129 @@
+"""Telling apart the conversations that run side by side.
+
+Matching is by content, but two loops can send the very same request or tool call and get different
+answers. Each must then go on getting the answers of one recorded conversation. So every thread and
+task has a lane, which knows its latest turn and hands that on to the threads and tasks it starts.
+A lane is named by the order of those starts, such as `2.1`, which unlike the order of arrival is
+the same on each run. All of this only breaks ties: it can never cause a match or prevent one.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from loopfakes.patching import patch
+from loopfakes.tools.interception import running
+from loopreplay.cassettes.entries import Entry
+
+
+@dataclass(eq=False)
+class Lane:
+    name: str = ""
+    parent: Lane | None = None
+    after: Entry | None = None  # the latest turn
+    has_own_turn: bool = False
+    started_inside: Entry | None = None  # a tool's run
+    starts: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+
+    def passed(self, turn: Entry) -> None:
+        self.after, self.has_own_turn = turn, True
+        # Frameworks ask the model in one task and run the tools in its sibling.
+        lane = self.parent
+        while lane and lane.parent:
+            lane.after, lane = turn, lane.parent
+
+    def count_afresh(self) -> None:
+        """A real request starts tasks of its own, which a replayed one does not."""
+        self.starts = itertools.count(1)
+
+
+class Lanes:
+    def __init__(self) -> None:
+        self._root = Lane()
+        self._owned: WeakKeyDictionary[object, Lane] = WeakKeyDictionary()  # by thread or task
+        self._borrowed: ContextVar[Lane | None] = ContextVar("lane", default=None)  # in a pool
+        self._innermost_run: ContextVar[Entry | None] = ContextVar("run", default=None)
+        self._open_runs: set[Entry] = set()
+
+    def current(self) -> Lane:
+        task = _current_task()
+        lane = self._owned.get(task) if task else None
+        lane = lane or self._borrowed.get() or self._owned.get(threading.current_thread())
+        if task and task not in self._owned:  # started before the cassette, or by uvloop
+            lane = self._owned[task] = self._child_of(lane or self._root)
+        elif lane is None:
+            lane = self._owned[threading.current_thread()] = Lane(parent=self._root)
+        self._borrowed.set(lane)
+        return lane
+
+    def inside(self, lane: Lane) -> Entry | None:
+        """The run of a tool that is at work here."""
+        run = (running.get() and self._innermost_run.get()) or lane.started_inside
+        return run if run in self._open_runs else None
+
+    def enter(self, run: Entry) -> None:
+        self._open_runs.add(run)
+        self._innermost_run.set(run)
+
+    def leave(self, run: Entry) -> None:
+        self._open_runs.discard(run)
+        self._innermost_run.set(run.inside)
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """Inside, each thread, task and pool job gets its lane as it is started."""
+        self._owned[_current_task() or threading.current_thread()] = self._root
+        start_thread, submit = threading.Thread.start, ThreadPoolExecutor.submit
+        create_task = asyncio.BaseEventLoop.create_task
+        submitting = threading.local()
+
+        def start_in_lane(thread: threading.Thread) -> None:
+            if not getattr(submitting, "now", False):  # a pool starts its workers as it sees fit
+                self._owned[thread] = self._child_of(self.current())
+            start_thread(thread)
+
+        def submit_in_lane(pool: Any, job: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
+            lane, submitting.now = self._child_of(self.current()), True
+            try:
+                return submit(pool, self._run_in, lane, job, *args, **named)
+            finally:
+                submitting.now = False
+
+        def create_in_lane(loop: Any, *args: Any, **named: Any) -> Any:
+            lane = self._child_of(self.current())
+            task = create_task(loop, *args, **named)
+            self._owned.setdefault(task, lane)
+            return task
+
+        with ExitStack() as stack:
+            patch(stack, threading.Thread, "start", start_in_lane)
+            patch(stack, ThreadPoolExecutor, "submit", submit_in_lane)
+            patch(stack, asyncio.BaseEventLoop, "create_task", create_in_lane)
+            yield
+
+    def _child_of(self, parent: Lane) -> Lane:
+        name = f"{parent.name[-60:]}.{next(parent.starts)}".removeprefix(".")
+        return Lane(name, parent, parent.after, started_inside=self.inside(parent))
+
+    def _run_in(self, lane: Lane, job: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
+        token = self._borrowed.set(lane)
+        try:
+            return job(*args, **named)
+        finally:
+            self._borrowed.reset(token)
+
+
+def _current_task() -> object | None:
+    try:
+        return asyncio.current_task()
+    except RuntimeError:
+        return None

@@ -1,0 +1,132 @@
+"""What counts when two requests are compared, and a hash of that.
+
+A request repeats the whole history, so each item of a top-level list is worked on only once.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+from typing import NamedTuple
+from urllib.parse import parse_qs
+
+from loopfakes.protocols import PROTOCOLS
+from loopfakes.protocols.memo import Memo
+from loopfakes.protocols.storage import Storage
+from loopfakes.wire import Json, JsonObject
+from loopreplay.cassettes.entries import Entry
+from loopreplay.cassettes.fields import REMOVED, FieldPath, keys_at, replaced, with_texts
+from loopreplay.cassettes.masks import Masks
+from loopreplay.cassettes.options import Options
+
+_NO_STORAGE = Storage()
+_to_json = json.JSONEncoder(sort_keys=True, default=repr).encode
+
+
+class Essence(NamedTuple):
+    """A value without its secrets, its ignored parts and its accidents of spelling."""
+
+    value: Json
+    digest: bytes
+
+
+class Matcher:
+    """Good for as long as the masks stay the same."""
+
+    def __init__(self, options: Options, masks: Masks) -> None:
+        self._options = options
+        self._masks = masks
+        self._memos: dict[tuple[Storage, str, tuple[FieldPath, ...]], Memo[Essence]] = {}
+        self._recorded_items: dict[tuple[int, int], tuple[Json, Essence]] = {}
+
+    def essence(self, entry: Entry, *, recorded: bool = False) -> Essence:
+        """Of everything but a turn's headers. A `recorded` entry is as the file has it."""
+        storage = PROTOCOLS[entry.name].storage if entry.kind == "turn" else _NO_STORAGE
+        fields = _fields(entry, self._masks.reveal(entry.target) if recorded else entry.target)
+        for path in self._options.ignored_fields:
+            if len(path) < 3 or not isinstance(fields.get(str(path[0])), list):
+                fields = replaced(fields, path, REMOVED)
+        if entry.kind == "turn":
+            fields = storage.plain_request(fields)
+        parts = {name: self._part(storage, name, fields[name], recorded) for name in sorted(fields)}
+        route = self._masks.reveal(entry.target) if entry.kind == "turn" else ""
+        label = ascii([entry.kind, entry.name, route, *parts]).encode()
+        digest = _digest(label + b"".join(part.digest for part in parts.values()))
+        return Essence({name: parts[name].value for name in fields}, digest)
+
+    def headers(self, entry: Entry) -> JsonObject:
+        fields = {"headers": with_texts(entry.headers or {}, self._plain_text)}
+        for path in self._options.ignored_fields:
+            fields = replaced(fields, path, REMOVED)
+        return fields
+
+    def _part(self, storage: Storage, name: str, value: Json, recorded: bool) -> Essence:
+        if not isinstance(value, list):
+            return self._item(self._memo(_NO_STORAGE, name, ()), value, recorded)
+        paths = [p for p in self._options.ignored_fields if len(p) > 2 and p[0] == name]
+        memos = [self._memo(storage, name, ())] * len(value)
+        if paths:
+            named = [(keys_at(value, path[1]), path[2:]) for path in paths]
+            rests = (tuple(r for keys, r in named if index in keys) for index in range(len(value)))
+            memos = [self._memo(storage, name, rest) for rest in rests]
+        if recorded:
+            items = [self._item(m, item, True) for m, item in zip(memos, value, strict=True)]
+        else:
+            items = [memo(item) for memo, item in zip(memos, value, strict=True)]
+        digest = _digest(b"[" + b"".join([item.digest for item in items]))
+        return Essence([item.value for item in items], digest)
+
+    def _item(self, memo: Memo[Essence], item: Json, recorded: bool) -> Essence:
+        if not recorded:
+            return memo(item)
+        # Recorded requests share their items, and holding an item keeps its id its own.
+        key = (id(memo), id(item))
+        if key not in self._recorded_items:
+            self._recorded_items[key] = item, memo(with_texts(item, self._masks.reveal))
+        return self._recorded_items[key][1]
+
+    def _memo(self, storage: Storage, name: str, ignored: tuple[FieldPath, ...]) -> Memo[Essence]:
+        key = (storage, name, ignored)
+        if key not in self._memos:
+            self._memos[key] = Memo(functools.partial(self._essence_of_item, *key))
+        return self._memos[key]
+
+    def _essence_of_item(
+        self, storage: Storage, name: str, ignored: tuple[FieldPath, ...], item: Json
+    ) -> Essence:
+        for path in ignored:
+            item = replaced(item, path, REMOVED)
+        plain = _whole_numbers(with_texts(storage.plain_item(name, item), self._plain_text))
+        return Essence(plain, _digest(_to_json(plain).encode()))
+
+    def _plain_text(self, text: str) -> str:
+        text = self._masks.hide(text)
+        for pattern in self._options.ignored_patterns:
+            text = pattern.sub("", text)
+        return text
+
+
+def _fields(entry: Entry, target: str) -> JsonObject:
+    """What the paths in `ignore=` and in a miss start from."""
+    if entry.kind == "tool":
+        return {"args": entry.sent}
+    if entry.kind == "http":
+        url, _, query = target.partition("?")
+        values = parse_qs(query, keep_blank_values=True, errors="surrogateescape")
+        parameters = {name: each if len(each) > 1 else each[0] for name, each in values.items()}
+        return {"url": url, "query": parameters, "body": entry.sent}
+    return entry.sent if isinstance(entry.sent, dict) else {"body": entry.sent}
+
+
+def _whole_numbers(value: Json) -> Json:
+    """JavaScript writes 1 where Python writes 1.0."""
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_whole_numbers, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:16]

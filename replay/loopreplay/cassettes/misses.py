@@ -1,0 +1,200 @@
+"""Saying why a request is not in a cassette, and what to do about it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from loopfakes.errors import LoopFailure
+from loopfakes.trace import clipped, describe_call, printable
+from loopfakes.wire import Json
+from loopreplay.cassettes.entries import Entry
+from loopreplay.cassettes.fields import FieldPath, path_text, shared_start
+from loopreplay.cassettes.options import MODE_VARIABLE
+from loopreplay.cassettes.playlist import Playlist
+
+_ABSENT: Any = object()
+_CANDIDATES = 20
+_DIFFERENCES = 50
+_CONTEXT = 40  # characters shown before the first one that differs
+_VOLATILE = {
+    "a UUID": r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
+    "a time": r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?",
+    "a date": r"\d{4}-\d\d-\d\d",
+    "a date in figures": r"\d\d?[/.]\d\d?[/.]\d{4}",
+    "a date in words": r"(?:\w+day,? )?(?:[A-Z][a-z]+ \d\d?,|\d\d? [A-Z][a-z]+) \d{4}",
+    "a time of day": r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?",
+    "a timestamp": r"\b1\d{9}(?:\d{3}|\.\d+)?\b",
+    "an id": r"\b[0-9a-f]{8,}\b",
+    "a temporary name": r"\btmp\w{8}\b",
+}
+
+
+class CassetteMiss(LoopFailure):
+    """The loop asked for something that its cassette does not hold, or left some of it unplayed.
+
+    `field` is the path of the first difference from the closest recording, if there is one.
+    """
+
+    def __init__(self, message: str, *, field: str = "") -> None:
+        super().__init__(message, check="cassette")
+        self.field = field
+
+
+class _Difference(NamedTuple):
+    path: FieldPath
+    recorded: Json
+    sent: Json
+
+
+class Misses:
+    def __init__(self, playlist: Playlist, file: str, *, exists: bool, how: str) -> None:
+        self._playlist = playlist
+        self._file = file
+        self._exists = exists
+        self._how = how  # to record, with {mode} to fill in
+
+    def not_recorded(self, asked: Entry, turn: int) -> CassetteMiss:
+        """`turn` is that of the request, or the one that a tool's run follows."""
+        playlist = self._playlist
+        essence = playlist.matcher.essence(asked).value
+        subject = f"Request {turn}" if asked.kind == "turn" else _capital(_name(asked, essence))
+        subject += f", after turn {turn}," if asked.kind != "turn" and turn else ""
+        if not self._exists:
+            return CassetteMiss(
+                f"{subject} cannot be replayed: {self._file} does not exist, and the record mode "
+                f"is none (the default when CI is set).\n{self._advice('Record it', 'once')}"
+            )
+        kin = [entry for entry in playlist.entries if entry.kind == asked.kind]
+        played = sum(entry in playlist.played for entry in kin)
+        lines = [f"{subject} is not in {self._file} ({len(kin)} recorded, {played} played)."]
+        closest, differences = self._closest(asked, kin)
+        if playlist.equals(asked):
+            lines.append("It is recorded, but the loop now makes it more often than it did then.")
+        elif closest:
+            lines += _explanation(f"recording {kin.index(closest) + 1}", differences)
+        elif asked.kind == "turn":
+            lines.append("The loop goes on for longer than it did, or calls another endpoint.")
+        if asked.kind == "http":
+            prefix = re.match(r"[^/]*//[^/]*", essence.get("url", ""))
+            lines += (
+                [f'To let it through, pass ignore=["{printable(prefix[0])}"].'] if prefix else []
+            )
+        lines.append(self._advice("If the change is intended, record again", "all"))
+        field = path_text(differences[0].path) if differences else ""
+        return CassetteMiss("\n".join(lines), field=field)
+
+    def left_over(self, left: Sequence[Entry]) -> CassetteMiss:
+        turns = [entry for entry in self._playlist.entries if entry.kind == "turn"]
+        played = sum(entry in self._playlist.played for entry in turns)
+        if left[0].kind == "turn":
+            first = f"turn {turns.index(left[0]) + 1}"
+        else:
+            first = _name(left[0], self._playlist.matcher.essence(left[0], recorded=True).value)
+        return CassetteMiss(
+            f"The loop stopped with part of {self._file} left over: it played {played} of "
+            f"{len(turns)} turns, and never asked for {first}.\n"
+            + self._advice("If it is right to stop there, record again", "all")
+        )
+
+    def _advice(self, lead: str, mode: str) -> str:
+        return f"{lead} (this calls the real provider):\n  {self._how.replace('{mode}', mode)}"
+
+    def _closest(self, asked: Entry, kin: list[Entry]) -> tuple[Entry | None, list[_Difference]]:
+        matcher = self._playlist.matcher
+        sent = matcher.essence(asked).value
+        compared = []
+        for entry in kin:
+            elsewhere = entry.name != asked.name or (
+                asked.kind == "turn" and entry.target != asked.target
+            )
+            if elsewhere or entry in self._playlist.played:
+                continue
+            found = _differences(matcher.essence(entry, recorded=True).value, sent, ())
+            differences = [each for each, _ in zip(found, range(_DIFFERENCES), strict=False)]
+            if entry.headers is not None:
+                differences += _differences(matcher.headers(entry), matcher.headers(asked), ())
+            compared.append((entry, differences))
+            if len(compared) == _CANDIDATES:
+                break
+        differing = [pair for pair in compared if pair[1]]
+        return min(differing, key=lambda pair: len(pair[1])) if differing else (None, [])
+
+
+def how_to_record(fixed_mode: str | None) -> str:
+    if fixed_mode:
+        return f'change record="{fixed_mode}" to record="{{mode}}" for one run'
+    if test := os.environ.get("PYTEST_CURRENT_TEST"):
+        return f"pytest {shlex.quote(test.rpartition(' ')[0])} --loop-record={{mode}}"
+    return f"run it with {MODE_VARIABLE}={{mode}}"
+
+
+def _name(entry: Entry, essence: Json) -> str:
+    if entry.kind == "tool":
+        return f"the tool call {describe_call(entry.name, essence.get('args', {}))}"
+    return f"the HTTP request {clipped(entry.name)} {clipped(essence.get('url', ''), 200)}"
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _differences(recorded: Json, sent: Json, path: FieldPath) -> Iterator[_Difference]:
+    if recorded is sent:
+        return
+    if isinstance(recorded, dict) and isinstance(sent, dict):
+        for key in sent | recorded:
+            yield from _differences(
+                recorded.get(key, _ABSENT), sent.get(key, _ABSENT), (*path, key)
+            )
+    elif isinstance(recorded, list) and isinstance(sent, list):
+        for index in range(max(len(recorded), len(sent))):
+            old, new = (each[index] if index < len(each) else _ABSENT for each in (recorded, sent))
+            yield from _differences(old, new, (*path, index))
+    elif type(recorded) is not type(sent) or recorded != sent:
+        yield _Difference(path, recorded, sent)
+
+
+def _explanation(closest: str, differences: list[_Difference]) -> Iterator[str]:
+    first, *others = differences
+    place = clipped(path_text(first.path), 200)
+    recorded, sent = _spelled(first.recorded), _spelled(first.sent)
+    start = max(0, shared_start(recorded, sent) - _CONTEXT)
+    start = start if max(len(recorded), len(sent)) > 3 * _CONTEXT else 0
+    yield f"The closest is {closest}, which differs at {place}:"
+    yield f"  recorded: {_excerpt(recorded, start)}"
+    yield f"  sent:     {_excerpt(sent, start)}"
+    if others:
+        places = ", ".join(clipped(path_text(other.path)) for other in others[:3])
+        yield f"It also differs at {places}{' and more' if len(others) > 3 else ''}."
+    yield _remedy(first, place)
+
+
+def _remedy(difference: _Difference, place: str) -> str:
+    path, recorded, sent = difference
+    if isinstance(recorded, str) and isinstance(sent, str):
+        for looks, pattern in _VOLATILE.items():
+            if re.sub(pattern, "", recorded) == re.sub(pattern, "", sent):
+                return (
+                    f"That looks like {looks}. If it changes on every run, leave it out of "
+                    f'matching with\n  ignore=[re.compile(r"{pattern}")]'
+                )
+    remedy = (
+        f'If this value changes on every run, leave it out of matching with ignore=["{place}"].'
+    )
+    if len(path) > 1 and path[1] and path[0] != "args" and path[-1] in ("content", "output"):
+        remedy += "\nIf it is a tool's result, pass the tool in tools= so that it is replayed too."
+    return remedy
+
+
+def _spelled(value: Json) -> str:
+    return "(nothing)" if value is _ABSENT else json.dumps(value, ensure_ascii=False, default=repr)
+
+
+def _excerpt(text: str, start: int) -> str:
+    end = start + 4 * _CONTEXT
+    return f"{'...' * (start > 0)}{printable(text[start:end])}{'...' * (end < len(text))}"

@@ -1,0 +1,145 @@
+"""HTTP that is not for a model. vcrpy's stubs catch it in every client library, and ask us.
+
+vcrpy's own patches for httpx would also catch model requests, in-process apps and mocks, so they
+are skipped, and the transport switch hands over only what is left.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.client import responses as reason_phrases
+from types import ModuleType, SimpleNamespace
+from typing import Any
+from urllib.parse import urlencode
+from weakref import WeakKeyDictionary
+
+from vcr.cassette import Cassette
+from vcr.patch import patch_cassette
+from vcr.stubs import httpx_stubs
+
+from loopfakes.errors import LoopFailure
+from loopfakes.protocols.storage import Storage
+from loopfakes.wire import HttpRequest, HttpResponse, JsonObject, dump_json
+from loopfakes.yaml_file import MAX_FILE_BYTES
+from loopreplay.cassettes.compression import decompressed
+from loopreplay.cassettes.deck import Deck
+from loopreplay.cassettes.entries import Entry
+from loopreplay.cassettes.format.responses import played
+from loopreplay.cassettes.recorder import require_real_key
+from loopreplay.cassettes.traffic import answer_for, http_entry, request_of
+
+
+class OtherHttp(Cassette):  # type: ignore[misc]
+    """Stands where vcrpy's stubs expect their cassette."""
+
+    write_protected = False  # a miss is raised from `_try_play_response`, in our words
+
+    def __init__(self, deck: Deck) -> None:
+        super().__init__("loopreplay", skip_patchers=("httpx", "httpx2"))
+        self._deck = deck
+        self._under_way: WeakKeyDictionary[Any, Entry] = WeakKeyDictionary()
+
+    @contextmanager
+    def patching(self) -> Iterator[None]:
+        with patch_cassette(self):
+            yield
+
+    def transport(self, library: ModuleType, real: Any, request: Any) -> Any:
+        """For one request of an httpx client."""
+        if self._lets_through(str(request.url)):
+            self._require_real_key(_http(request.method, request.url, request.headers, b""))
+            return real
+        send = httpx_stubs.vcr_handle_request(lambda: self, _send, library)
+        send_async = httpx_stubs.vcr_handle_async_request(lambda: self, _send_async, library)
+        return SimpleNamespace(
+            handle_request=lambda request: send(real, request),
+            handle_async_request=lambda request: send_async(real, request),
+        )
+
+    def filter_request(self, request: Any) -> Any:
+        return None if self._lets_through(request.uri) else request
+
+    def can_play_response_for(self, request: Any) -> bool:
+        """Asked only to decide whether to connect early, which is never needed."""
+        return not self._lets_through(request.uri)
+
+    def find_requests_with_most_matches(self, request: Any) -> list[tuple[Any]]:
+        """The aiohttp stub follows a redirect through this."""
+        return [(request,)]
+
+    def _try_play_response(self, request: Any) -> JsonObject | None:
+        __tracebackhide__ = True
+        if self._lets_through(request.uri):
+            self._require_real_key(_http(request.method, request.uri, request.headers, b""))
+            return None
+        http, entry = self._entry(request)
+        if self._deck.take(entry):
+            return _vcr_response(played(entry.answer or {}, Storage()))
+        self._require_real_key(http)
+        self._under_way[request] = entry
+        return None
+
+    def append(self, request: Any, response: JsonObject) -> None:
+        entry = self._under_way.pop(request, None)
+        if entry is None:  # a hop of a redirect that aiohttp followed by itself
+            _, entry = self._entry(request)
+            self._deck.take(entry)
+        headers = {name.lower(): ", ".join(each) for name, each in response["headers"].items()}
+        body = _decoded(response["body"].get("string") or b"", headers)
+        answer = HttpResponse(response["status"]["code"], headers, [body])
+        entry.answer = answer_for(entry, answer, self._deck.masks)
+
+    _append_filtered_request = append
+
+    def _entry(self, request: Any) -> tuple[HttpRequest, Entry]:
+        http = _http(request.method, request.uri, request.headers, request.body_bytes)
+        return http, http_entry(http, self._deck.masks)
+
+    def _lets_through(self, url: str) -> bool:
+        return self._deck.options.lets_through(url, for_a_model=False)
+
+    def _require_real_key(self, http: HttpRequest) -> None:
+        try:
+            require_real_key(http, self._deck.shown_path, Storage())
+        except LoopFailure as failure:
+            raise self._deck.engine.fail(failure) from None
+
+
+def _send(transport: Any, request: Any) -> Any:
+    return transport.handle_request(request)
+
+
+def _send_async(transport: Any, request: Any) -> Any:
+    return transport.handle_async_request(request)
+
+
+def _http(method: str, url: object, headers: Any, body: Any) -> HttpRequest:
+    named = {_text(name).lower(): _text(value) for name, value in headers.items()}
+    if isinstance(body, dict):  # aiohttp's `data=` and `json=`, before it has encoded them
+        is_form = "json" not in named.get("content-type", "json")
+        body = (urlencode(body) if is_form else dump_json(body)).encode()
+    data = bytes(body) if isinstance(body, bytes | bytearray | memoryview) else b""
+    return request_of(method, str(url), named, data)
+
+
+def _text(value: object) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
+
+
+def _decoded(body: bytes, headers: dict[str, str]) -> bytes:
+    """Compressed, a body could be neither read nor searched for secrets."""
+    encoding = headers.get("content-encoding", "identity").lower()
+    try:
+        return body if encoding == "identity" else decompressed(body, encoding, MAX_FILE_BYTES)
+    except ValueError:
+        return body  # the client library had decoded it already
+
+
+def _vcr_response(response: HttpResponse) -> JsonObject:
+    headers = response.headers | {"content-length": str(len(response.body))}
+    return {
+        "status": {"code": response.status, "message": reason_phrases.get(response.status, "")},
+        "headers": {name: [value] for name, value in headers.items()},
+        "body": {"string": response.body},
+    }

@@ -1,0 +1,72 @@
+"""The recorded entries, found by the hash of their requests. Each is played once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from loopreplay.cassettes.entries import Entry
+from loopreplay.cassettes.lanes import Lane
+from loopreplay.cassettes.masks import Masks
+from loopreplay.cassettes.matching import Matcher
+from loopreplay.cassettes.options import Options
+
+
+class Playlist:
+    """The caller holds a lock."""
+
+    def __init__(self, entries: Sequence[Entry], options: Options, masks: Masks) -> None:
+        self.entries = entries
+        self.played: set[Entry] = set()
+        self.matcher = Matcher(options, masks)
+        self._options = options
+        self._masks = masks
+        self._by_digest: dict[bytes, list[Entry]] = {}
+        self._indexed_version: int | None = None
+        self._inside: dict[Entry | None, list[Entry]] = {}
+        for entry in entries:
+            self._inside.setdefault(entry.inside, []).append(entry)
+
+    def take(self, asked: Entry, lane: Lane) -> Entry | None:
+        # A secret that is learnt on the way rarely changes a match, so it costs nothing until then.
+        candidates = self._unplayed_equals(asked) if self._by_digest else []
+        if not candidates and self._indexed_version != self._masks.version:
+            self._index()
+            candidates = self._unplayed_equals(asked)
+        if not candidates:
+            return None
+        best = max(candidates, key=lambda entry: _fit(entry, lane))  # the earliest of the best
+        self.played.add(best)
+        return best
+
+    def take_all_inside(self, run: Entry) -> Iterator[Entry]:
+        waiting = self._inside.get(run, [])[::-1]
+        while waiting:
+            entry = waiting.pop()
+            waiting += self._inside.get(entry, [])[::-1]
+            self.played.add(entry)
+            yield entry
+
+    def equals(self, asked: Entry) -> list[Entry]:
+        headers = self.matcher.headers
+        return [
+            entry
+            for entry in self._by_digest.get(self.matcher.essence(asked).digest, ())
+            if entry.headers in (None, asked.headers) or headers(entry) == headers(asked)
+        ]
+
+    def _unplayed_equals(self, asked: Entry) -> list[Entry]:
+        return [entry for entry in self.equals(asked) if entry not in self.played]
+
+    def _index(self) -> None:
+        self._indexed_version = self._masks.version
+        self.matcher, self._by_digest = Matcher(self._options, self._masks), {}
+        for entry in self.entries:
+            digest = self.matcher.essence(entry, recorded=True).digest
+            self._by_digest.setdefault(digest, []).append(entry)
+
+
+def _fit(entry: Entry, lane: Lane) -> tuple[bool, ...]:
+    same_turn, same_lane = entry.after is lane.after, entry.lane == lane.name
+    # A loop that has only just started may have inherited its turn from one that ran before it.
+    starting = entry.kind == "turn" and not lane.has_own_turn
+    return entry.inside is None, starting and same_lane, same_turn, same_lane

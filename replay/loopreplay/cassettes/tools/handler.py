@@ -1,0 +1,88 @@
+"""The handler before the `tools=`: it records their runs, or answers in their place."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from loopfakes.blocks import Behaviour
+from loopfakes.errors import LoopFailure
+from loopfakes.tools.run import Run
+from loopfakes.tools.targets import Target
+from loopfakes.trace import clipped, describe_call
+from loopfakes.wire import Json, JsonObject
+from loopreplay.cassettes.deck import Deck
+from loopreplay.cassettes.entries import Entry
+from loopreplay.cassettes.tools.classes import name_of
+from loopreplay.cassettes.tools.outcomes import UNFINISHED, behaviour_of, stored_error
+from loopreplay.cassettes.tools.values import TYPE, Unstorable, stored
+from loopreplay.cassettes.transcripts import transcribe
+
+
+class RecordedTools:
+    def __init__(self, deck: Deck) -> None:
+        self._deck = deck
+        self._running: dict[Run, Entry] = {}
+
+    def before(self, run: Run, target: Target) -> Behaviour | None:
+        __tracebackhide__ = True
+        deck, transcript = self._deck, self._deck.engine.transcript
+        run.turn = transcript.exchange_count
+        transcript.runs.append(run)
+        entry = Entry("tool", run.name, {name: _argument(v) for name, v in run.args.items()})
+        recorded = deck.take(entry)
+        if recorded is None:
+            entry.answer = UNFINISHED
+            self._running[run] = entry
+            deck.lanes.enter(entry)
+            return None
+        # The transcript shows a sub-agent's turns as it did while they were recorded.
+        transcribe(deck.take_all_inside(recorded), deck.engine)
+        try:
+            return behaviour_of(entry.answer or {})
+        except ValueError as problem:
+            cause = clipped(str(problem), 300)
+            raise self._fail(f"{deck.shown_path} cannot replay {run.name}: {cause}.") from None
+
+    def after(self, run: Run) -> None:
+        __tracebackhide__ = True
+        if (entry := self._running.pop(run, None)) is None:
+            return
+        self._deck.lanes.leave(entry)
+        if run.error is None:
+            entry.answer = {"returns": self._result(run)}
+        elif isinstance(run.error, Exception | SystemExit):
+            entry.answer = {"raises": self._error(run.name, run.error)}
+
+    def _result(self, run: Run) -> Json:
+        try:
+            return stored(run.value)
+        except Unstorable as problem:
+            raise self._fail(
+                f"{describe_call(run.name, run.args)} returned {problem}, which cannot be stored "
+                "in a cassette.\nReturn JSON data, a dataclass or a pydantic model, or leave "
+                f"{run.name} out of tools= so that it runs on replay too."
+            ) from None
+
+    def _error(self, tool: str, error: BaseException) -> JsonObject:
+        raised, lost = stored_error(error)
+        if lost:
+            self._deck.warn(
+                f"{tool} raised a {raised['type']}, which will be replayed without the "
+                f"attributes that cannot be stored: {', '.join(lost)}."
+            )
+        return raised
+
+    def _fail(self, message: str) -> LoopFailure:
+        return self._deck.engine.fail(LoopFailure(message, check="cassette"))
+
+
+def _argument(value: Any) -> Json:
+    """A connection or a framework's context is matched by its class alone."""
+    name = type(value).__name__
+    if "Context" not in name and not name.endswith("Runtime"):
+        try:
+            return stored(value)
+        except Unstorable:
+            if type(value) is dict and all(isinstance(key, str) for key in value):
+                return {key: _argument(item) for key, item in value.items() if item is not value}
+    return {TYPE: "object", "class": name_of(type(value)).rpartition(":")[2]}

@@ -1,0 +1,139 @@
+"""From HTTP requests and responses to entries, leaving out credentials and what does not count."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
+
+from loopfakes.protocols import PROTOCOLS
+from loopfakes.protocols.base import Protocol
+from loopfakes.wire import HOP_HEADERS, HttpRequest, HttpResponse, Json, JsonObject, parse_json
+from loopreplay.cassettes import credentials
+from loopreplay.cassettes.credentials import REDACTED, is_secret_name
+from loopreplay.cassettes.entries import Entry
+from loopreplay.cassettes.fields import parse_path, replaced, values_at
+from loopreplay.cassettes.format.responses import exact_content, stored_reply, stored_response
+from loopreplay.cassettes.masks import Masks
+
+_PARAMETER = re.compile(r"(?<![^?&#])([^=&?#]+)=([^&#>]*)")
+_HEADER_NAME = re.compile(r"[a-z0-9_.-]+")
+_DROPPED_HEADERS = re.compile(r"date|age|expires|server(-timing)?|via|alt-svc|cf-.*|.*cookie2?")
+
+
+def request_of(method: str, url: str, headers: Mapping[str, str], body: bytes) -> HttpRequest:
+    """`headers` has lower-case names. Raises `ValueError` for a URL that is none."""
+    parts = urlsplit(url)
+    login, _, host = parts.netloc.rpartition("@")
+    if login:
+        headers = {**headers, "url-password": unquote(login.rpartition(":")[2])}
+    origin = f"{parts.scheme}://{host}"
+    return HttpRequest(method.upper(), origin, parts.path or "/", parts.query, headers, body)
+
+
+def turn_entry(
+    http: HttpRequest, protocol: type[Protocol], masks: Masks, body: Json = None
+) -> Entry:
+    """`body` spares parsing the request again."""
+    masks.learn(credentials.in_headers(http.headers))
+    _without_secret_parameters(http.query, masks)
+    if body is None and http.body:
+        body = _parsed(http.body)
+    for path in map(parse_path, protocol.storage.secret_fields):
+        if found := [value for value in values_at(body, path) if isinstance(value, str)]:
+            masks.learn(value.rpartition(" ")[2] for value in found)
+            body = replaced(body, path, REDACTED)
+    route = f"{http.method} {_own_path(http.path, protocol)}"
+    return Entry("turn", protocol.name, body, route, protocol.storage.headers(http.headers))
+
+
+def http_entry(http: HttpRequest, masks: Masks) -> Entry:
+    masks.learn(credentials.in_headers(http.headers))
+    url = http.origin + _without_secret_parameters(http.target, masks)
+    return Entry("http", http.method, _http_body(http, masks), url)
+
+
+def answer_for(entry: Entry, response: HttpResponse, masks: Masks) -> JsonObject:
+    masks.learn(credentials.in_headers(response.headers))
+    if entry.kind == "turn":
+        return stored_reply(response, PROTOCOLS[entry.name].storage)
+    # A token that a service hands out is hidden by value, so that the body keeps its spelling.
+    masks.learn(_secrets_in(_parsed(response.body)))
+    headers = {
+        name: _without_secret_parameters(value, masks) if name in ("location", "link") else value
+        for name, value in sorted(response.headers.items())
+        if _HEADER_NAME.fullmatch(name)
+        and not (name in HOP_HEADERS or _DROPPED_HEADERS.fullmatch(name) or is_secret_name(name))
+    }
+    return stored_response(response.status, headers, exact_content(response.body))
+
+
+def _own_path(path: str, protocol: type[Protocol]) -> str:
+    """The provider's path, without a gateway's prefix: that can name an account."""
+    firsts = {route.split("/")[2] for route in protocol.routes}
+    steps = path.split("/")
+    start = max((index for index, step in enumerate(steps) if step in firsts), default=None)
+    own = path if start is None else "/".join(["/v1", *steps[start:]])
+    return re.sub(r"\s", "%20", own)
+
+
+def _parsed(body: bytes) -> Json:
+    try:
+        return parse_json(body)
+    except ValueError:
+        return next(iter(exact_content(body).values()))
+
+
+def _http_body(http: HttpRequest, masks: Masks) -> Json:
+    kind, body = http.headers.get("content-type", ""), http.body
+    if not body:
+        return None
+    if boundary := re.search(r'boundary="?([^";]+)', kind):  # drawn at random for each request
+        body = body.replace(boundary[1].encode(errors="replace"), b"boundary")
+    value = _parsed(body)
+    if isinstance(value, str) and kind.startswith("application/x-www-form-urlencoded"):
+        return _without_secret_parameters(value, masks)
+    masks.learn(_secrets_in(value))
+    return _without_secret_fields(value)
+
+
+def _without_secret_parameters(text: str, masks: Masks) -> str:
+    def masked(found: re.Match[str]) -> str:
+        if not is_secret_name(unquote_plus(found[1])) or found[2] == REDACTED[:-1]:
+            return found[0]
+        masks.learn([found[2], unquote_plus(found[2])])
+        return f"{found[1]}={REDACTED}"
+
+    return _PARAMETER.sub(masked, text)
+
+
+def _is_secret_field(name: str, value: Json) -> bool:
+    # In a document, a bare `key` is nearly always data.
+    return isinstance(value, str) and name.lower() != "key" and is_secret_name(name)
+
+
+def _secrets_in(value: Json) -> Iterator[str]:
+    if isinstance(value, str) and not re.search(r"\s", value):
+        with suppress(ValueError):
+            yield from _secrets_in(dict(parse_qsl(value, strict_parsing=True)) or None)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _secrets_in(item) if isinstance(item, list | dict) else ()
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if _is_secret_field(name, item):
+                yield item
+            elif isinstance(item, list | dict):
+                yield from _secrets_in(item)
+
+
+def _without_secret_fields(value: Json) -> Json:
+    if isinstance(value, list):
+        return list(map(_without_secret_fields, value))
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: REDACTED if _is_secret_field(name, item) else _without_secret_fields(item)
+        for name, item in value.items()
+    }

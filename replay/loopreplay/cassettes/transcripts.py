@@ -1,0 +1,58 @@
+"""A cassette's entries as a `Transcript`, without replaying anything."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from loopfakes.engine import Engine, Responder
+from loopfakes.protocols import PROTOCOLS
+from loopfakes.tools.run import Run
+from loopfakes.transcript import Transcript
+from loopfakes.wire import HttpRequest
+from loopreplay.cassettes import files
+from loopreplay.cassettes.entries import Entry
+from loopreplay.cassettes.format.responses import played
+from loopreplay.cassettes.tools.outcomes import behaviour_of
+from loopreplay.cassettes.tools.values import restored
+
+
+def read_transcript(path: str | os.PathLike[str]) -> Transcript:
+    """The conversation in one of our cassettes or one of vcrpy's. Raises `InputError`."""
+    engine = Engine(Responder())
+    transcribe(files.load(Path(path)), engine)
+    return engine.transcript
+
+
+def transcribe(entries: Iterable[Entry], engine: Engine) -> None:
+    """Add the entries to the engine's transcript, as if they had just happened."""
+    for entry in entries:
+        if entry.kind == "turn":
+            _add_turn(entry, engine)
+        elif entry.kind == "tool":
+            engine.transcript.runs.append(_run(entry, engine.transcript.exchange_count))
+
+
+def _add_turn(entry: Entry, engine: Engine) -> None:
+    protocol = PROTOCOLS[entry.name]
+    method, _, path = entry.target.partition(" ")
+    http = HttpRequest(method, "", path, headers=entry.headers or {})
+    # A protocol may swap the body's fields for equal ones, and other entries share this body.
+    body = dict(entry.sent) if isinstance(entry.sent, dict) else entry.sent
+    response = played(entry.answer or {}, protocol.storage)
+    engine.note(http, protocol, body, response)
+
+
+def _run(entry: Entry, turn: int) -> Run:
+    run = Run(entry.name, entry.sent, turn=turn, stood_in=True, nested=entry.inside is not None)
+    answer = entry.answer or {}
+    run.value = answer.get("returns")
+    # Where the program's classes are not loaded, their values stay in the stored form.
+    with suppress(ValueError):
+        behaviour = behaviour_of(answer)
+        run.value, run.error = behaviour.value, behaviour.error
+    with suppress(ValueError):
+        run.args = {name: restored(value) for name, value in entry.sent.items()}
+    return run
