@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from loopfakes.protocols.openai_common.lenient import (
+from loopfakes.protocols.lenient import (
     as_count,
     as_list,
     as_object,

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from loopfakes.blocks import Result
 from loopfakes.conversation import Latitude, Message, Request
-from loopfakes.protocols.memo import Memo
-from loopfakes.protocols.openai_chat.reading import calls_of, legacy_call_id, text_of
-from loopfakes.protocols.openai_chat.rules import message_violations, tools_violations
-from loopfakes.protocols.openai_common import offers
-from loopfakes.protocols.openai_common.entries import Entry, content_text, fold, spoken_by
-from loopfakes.protocols.openai_common.lenient import (
+from loopfakes.protocols.lenient import (
     as_count,
     as_list,
     as_object,
     as_text,
     objects_in,
 )
+from loopfakes.protocols.memo import Memo
+from loopfakes.protocols.openai_chat.reading import calls_of, legacy_call_id, text_of
+from loopfakes.protocols.openai_chat.rules import message_violations, tools_violations
+from loopfakes.protocols.openai_common import offers
+from loopfakes.protocols.openai_common.entries import Entry, content_text, fold, spoken_by
 from loopfakes.protocols.openai_common.offers import Offer
 from loopfakes.protocols.openai_common.tokens import text_tokens, value_tokens
+from loopfakes.protocols.recent import Recent
 from loopfakes.wire import Json, JsonObject, dump_json
 
 
@@ -33,7 +34,7 @@ class Parsed:
 
 
 class Parser:
-    def __init__(self, siblings: Mapping[str, str]) -> None:
+    def __init__(self, siblings: Recent[str]) -> None:
         self._siblings = siblings
         self._entry = Memo(_entry)
         self._offer = Memo(_offer)

@@ -9,17 +9,18 @@ from urllib.parse import unquote
 from loopfakes.conversation import REPLY, Reply, Request
 from loopfakes.drafts import Draft
 from loopfakes.protocols.entropy import Entropy
+from loopfakes.protocols.lenient import as_object, as_text
 from loopfakes.protocols.openai_chat import rules
 from loopfakes.protocols.openai_chat.accumulating import accumulate
 from loopfakes.protocols.openai_chat.catalogue import CHAT_RULES
 from loopfakes.protocols.openai_chat.parsing import Parsed, Parser
 from loopfakes.protocols.openai_chat.reading import reply_of
 from loopfakes.protocols.openai_chat.rendering import completion
+from loopfakes.protocols.openai_chat.storage import ChatStorage
 from loopfakes.protocols.openai_chat.streaming import DONE, chunks
 from loopfakes.protocols.openai_common.base import OpenAIProtocol
 from loopfakes.protocols.openai_common.embeddings import embedding_violations, embeddings
 from loopfakes.protocols.openai_common.errors import error_object
-from loopfakes.protocols.openai_common.lenient import as_object, as_text
 from loopfakes.protocols.openai_common.models import model_list, model_object
 from loopfakes.protocols.openai_common.routing import match_route
 from loopfakes.protocols.openai_common.rules import (
@@ -44,6 +45,7 @@ _TOO_LONG = (
 class OpenAIChat(OpenAIProtocol):
     name = "openai-chat"
     rules = (*CHAT_RULES, *SHARED_RULES)
+    storage = ChatStorage()
     routes = ("POST /v1/chat/completions", "POST /v1/embeddings", "GET /v1/models")
     usage_format = UsageFormat("prompt_tokens", "completion_tokens")
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from loopfakes.blocks import Block, Call, Text
 from loopfakes.conversation import Reply, Request
+from loopfakes.protocols.lenient import as_object, as_text, objects_in
 from loopfakes.protocols.openai_common.calls import custom_call, function_call
 from loopfakes.protocols.openai_common.entries import content_text
-from loopfakes.protocols.openai_common.lenient import as_object, as_text, objects_in
 from loopfakes.wire import JsonObject
 
 _STOPS = {

@@ -7,8 +7,8 @@ from loopfakes.conversation import WHOLE_STOPS, Request
 from loopfakes.drafts import Draft, arguments_text
 from loopfakes.errors import ScriptError
 from loopfakes.protocols.entropy import Entropy
+from loopfakes.protocols.lenient import as_count, as_object, as_text
 from loopfakes.protocols.openai_common.calls import custom_input
-from loopfakes.protocols.openai_common.lenient import as_count, as_object, as_text
 from loopfakes.protocols.openai_common.models import CREATED
 from loopfakes.protocols.openai_common.offers import is_custom
 from loopfakes.protocols.openai_common.replies import refuses_in_words

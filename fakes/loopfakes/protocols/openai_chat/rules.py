@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from loopfakes.conversation import Request
+from loopfakes.protocols.lenient import as_list, as_object
 from loopfakes.protocols.openai_chat import catalogue
 from loopfakes.protocols.openai_common.entries import Entry
-from loopfakes.protocols.openai_common.lenient import as_list, as_object
 from loopfakes.protocols.openai_common.offers import is_reasoning_model
 from loopfakes.protocols.openai_common.rules import (
     SHAPE,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfakes.protocols.openai_common.lenient import as_object, as_text
+from loopfakes.protocols.lenient import as_object, as_text
 from loopfakes.protocols.openai_common.replies import Split
 from loopfakes.wire import JsonObject
 

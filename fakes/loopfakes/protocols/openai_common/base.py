@@ -11,12 +11,12 @@ from loopfakes.conversation import Reply, Request
 from loopfakes.drafts import Draft, Fault
 from loopfakes.protocols.base import Protocol
 from loopfakes.protocols.entropy import Entropy, EntropySource
+from loopfakes.protocols.lenient import object_in
 from loopfakes.protocols.openai_common.errors import error_message, error_object
-from loopfakes.protocols.openai_common.lenient import object_from
-from loopfakes.protocols.openai_common.recent import Recent
 from loopfakes.protocols.openai_common.rules import CONTEXT_LENGTH
 from loopfakes.protocols.openai_common.tokens import block_tokens
 from loopfakes.protocols.openai_common.usage import UsageFormat
+from loopfakes.protocols.recent import Recent
 from loopfakes.rules import Violation
 from loopfakes.wire import (
     Event,
@@ -26,6 +26,8 @@ from loopfakes.wire import (
     json_response,
     stream_response,
 )
+
+REMEMBERED_IDS = 20_000
 
 
 class OpenAIProtocol(Protocol):
@@ -37,7 +39,8 @@ class OpenAIProtocol(Protocol):
     def __init__(self, *, seed: int, context_window: int | None) -> None:
         super().__init__(seed=seed, context_window=context_window)
         self._entropy = EntropySource(seed)
-        self._siblings = Recent()  # from each of a reply's parallel calls to the first one
+        # From each of a reply's parallel calls to the first one.
+        self._siblings = Recent[str](REMEMBERED_IDS)
 
     @abstractmethod
     def _write(
@@ -78,15 +81,16 @@ class OpenAIProtocol(Protocol):
         return response, reply
 
     def read(self, response: HttpResponse, request: Request) -> Reply:
-        body = response.body
+        text = response.body.decode(errors="replace")
         if response.status != 200:
-            words = error_message(object_from(body)) or body[:200].decode(errors="replace")
+            words = error_message(object_in(text) or {}) or text[:200]
             return Reply(status=response.status, error=words)
-        # Recorders and gateways lose the content type, so the bytes decide.
-        if body.lstrip().startswith(b"{"):
-            return self._reply(object_from(body), request)
-        events = decode_events(body if response.broken else body + b"\n\n")
-        payloads = [object_from(event.data.encode()) for event in events]
+        # Recorders and gateways lose the content type, so the text decides.
+        if text.lstrip().startswith("{"):
+            return self._reply(object_in(text) or {}, request)
+        # They also trim the blank line that ends the last event.
+        events = decode_events(response.body + (b"" if response.broken else b"\n\n"))
+        payloads = [object_in(event.data) or {} for event in events]
         return self._reply(self._accumulate(payloads), request)
 
     def error(
@@ -121,7 +125,7 @@ class OpenAIProtocol(Protocol):
         reply.error = error_message(message)
         if len(calls := reply.calls) > 1:
             for call in calls:
-                self._siblings.add(call.id, calls[0].id)
+                self._siblings.put(call.id, calls[0].id)
         return reply
 
 

@@ -6,8 +6,8 @@ from pydantic_core import from_json
 
 from loopfakes.blocks import Call
 from loopfakes.drafts import arguments_text, partial_arguments
-from loopfakes.protocols.openai_common.lenient import as_object, as_text
-from loopfakes.wire import Json, JsonObject, parse_json
+from loopfakes.protocols.lenient import as_object, as_text, object_in
+from loopfakes.wire import Json, JsonObject
 
 # In the neutral view, a custom tool is a function with one argument.
 CUSTOM_TOOL_SCHEMA: JsonObject = {
@@ -24,11 +24,7 @@ def function_call(function: JsonObject, call_id: Json) -> Call:
     if isinstance(arguments, dict):  # some compatible servers send them parsed
         return Call(name, arguments, as_text(call_id))
     text = as_text(arguments)
-    try:
-        args = parse_json(text.encode(errors="replace"))
-    except ValueError:
-        args = None
-    if isinstance(args, dict):
+    if (args := object_in(text)) is not None:
         return Call(name, args, as_text(call_id))
     return Call(name, partial_arguments(text), as_text(call_id), fragment=text)
 

@@ -10,7 +10,7 @@ import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from loopfakes.protocols.openai_common.lenient import as_count, as_list, as_object, as_text
+from loopfakes.protocols.lenient import as_count, as_list, as_object, as_text
 from loopfakes.protocols.openai_common.rules import NOT_AN_OBJECT, SHAPE, missing, wrong_type
 from loopfakes.protocols.openai_common.tokens import text_tokens
 from loopfakes.rules import Violation

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from loopfakes.conversation import Message
-from loopfakes.protocols.openai_common.lenient import as_text, objects_in
+from loopfakes.protocols.lenient import as_text, objects_in
+from loopfakes.protocols.recent import Recent
 from loopfakes.wire import Json, dump_json
 
 
@@ -34,7 +35,7 @@ def spoken_by(role: Json, content: Json) -> Message:
 
 
 def fold(
-    entries: Iterable[Entry], siblings: Mapping[str, str], *, join_assistants: bool
+    entries: Iterable[Entry], siblings: Recent[str], *, join_assistants: bool
 ) -> tuple[list[str], list[Message]]:
     """The instructions, and the messages with each run of results as one.
 
@@ -51,9 +52,7 @@ def fold(
             instructions.append(message.text)
         elif turns and _continues(turns[-1][-1], message, join_assistants):
             turns[-1].append(message)
-        elif (
-            message.calls and message.calls[0].id in siblings and _rejoins(turns, message, siblings)
-        ):
+        elif message.calls and _rejoins(turns, siblings.get(message.calls[0].id), siblings):
             turns[-2].append(message)
         else:
             turns.append([message])
@@ -66,11 +65,10 @@ def _continues(last: Message, message: Message, join_assistants: bool) -> bool:
     return join_assistants and message.role == last.role == "assistant"
 
 
-def _rejoins(turns: list[list[Message]], message: Message, siblings: Mapping[str, str]) -> bool:
-    if len(turns) < 2 or not turns[-1][0].results:
+def _rejoins(turns: list[list[Message]], first_call: str | None, siblings: Recent[str]) -> bool:
+    if first_call is None or len(turns) < 2 or not turns[-1][0].results:
         return False
-    earlier = turns[-2][-1].calls
-    return bool(earlier) and siblings.get(earlier[0].id) == siblings[message.calls[0].id]
+    return any(siblings.get(call.id) == first_call for call in turns[-2][-1].calls)
 
 
 def _joined(turn: list[Message]) -> Message:

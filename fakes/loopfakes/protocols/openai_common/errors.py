@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopfakes.protocols.openai_common.lenient import as_object, as_text
+from loopfakes.protocols.lenient import as_object, as_text
 from loopfakes.wire import JsonObject
 
 _INVALID = "invalid_request_error"

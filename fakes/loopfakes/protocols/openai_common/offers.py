@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from loopfakes.conversation import Latitude, Tool
+from loopfakes.protocols.lenient import as_object, as_text, objects_in
 from loopfakes.protocols.openai_common.calls import CUSTOM_TOOL_SCHEMA
-from loopfakes.protocols.openai_common.lenient import as_object, as_text, objects_in
 from loopfakes.rules import Violation
 from loopfakes.wire import Json, JsonObject
 

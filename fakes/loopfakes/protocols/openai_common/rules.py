@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfakes.protocols.openai_common.lenient import as_list, as_object, as_text
+from loopfakes.protocols.lenient import as_list, as_object, as_text
 from loopfakes.rules import Rule, Violation
 from loopfakes.wire import Json, JsonObject
 

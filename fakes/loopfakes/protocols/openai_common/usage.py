@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from loopfakes.conversation import Usage
-from loopfakes.protocols.openai_common.lenient import as_count, as_object
+from loopfakes.protocols.lenient import as_count, as_object
 from loopfakes.wire import Json, JsonObject
 
 

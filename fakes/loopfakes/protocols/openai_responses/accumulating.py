@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from copy import deepcopy
 
-from loopfakes.protocols.openai_common.lenient import as_count, as_object, as_text, objects_in
+from loopfakes.protocols.lenient import as_count, as_object, as_text, objects_in
 from loopfakes.protocols.openai_responses.streaming import PARTS, TEXTS
 from loopfakes.wire import JsonObject
 

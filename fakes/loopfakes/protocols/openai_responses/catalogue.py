@@ -17,7 +17,7 @@ OUTPUT_ORPHAN = Rule(
 ITEM_DUPLICATE = Rule(
     "responses-item-duplicate",
     "reject",
-    "Two input items share an `id`.",
+    "Two input items share an `id`. It only warns if one of them is in stored history.",
     "Append each item of a response to the input once.",
 )
 PREVIOUS_UNKNOWN = Rule(

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from loopfakes.blocks import Call, Result
 from loopfakes.conversation import Message
+from loopfakes.protocols.lenient import as_object, as_text
 from loopfakes.protocols.openai_common.calls import custom_call, function_call
 from loopfakes.protocols.openai_common.entries import Entry, content_text, spoken_by
-from loopfakes.protocols.openai_common.lenient import as_object, as_text
 from loopfakes.protocols.openai_common.rules import SHAPE, wrong_type
 from loopfakes.protocols.openai_common.tokens import value_tokens
 from loopfakes.rules import Violation

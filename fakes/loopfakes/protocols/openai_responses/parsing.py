@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopfakes.conversation import Latitude, Request
+from loopfakes.protocols.lenient import as_count, as_list, as_object, as_text
 from loopfakes.protocols.memo import Memo
 from loopfakes.protocols.openai_common import offers
 from loopfakes.protocols.openai_common.entries import fold
-from loopfakes.protocols.openai_common.lenient import as_count, as_list, as_object, as_text
 from loopfakes.protocols.openai_common.tokens import text_tokens
 from loopfakes.protocols.openai_responses.items import Item, item_of
 from loopfakes.protocols.openai_responses.store import Store, Stored
 from loopfakes.protocols.openai_responses.tools import ResponsesOffer, offer_of
+from loopfakes.protocols.recent import Recent
 from loopfakes.wire import JsonObject
 
 _ITEMS_WITH_TOOLS = ("additional_tools", "tool_search_output")
@@ -30,7 +31,7 @@ class Parsed:
 
 
 class Parser:
-    def __init__(self, store: Store, siblings: Mapping[str, str]) -> None:
+    def __init__(self, store: Store, siblings: Recent[str]) -> None:
         self._store = store
         self._siblings = siblings
         self._offer = Memo(offer_of)

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from loopfakes.conversation import REPLY, Reply, Request
 from loopfakes.drafts import Draft, Fault
 from loopfakes.protocols.entropy import Entropy
-from loopfakes.protocols.openai_common.base import OpenAIProtocol
+from loopfakes.protocols.lenient import as_object, as_text, objects_in
+from loopfakes.protocols.openai_common.base import REMEMBERED_IDS, OpenAIProtocol
 from loopfakes.protocols.openai_common.errors import error_object
-from loopfakes.protocols.openai_common.lenient import as_object, as_text, objects_in
-from loopfakes.protocols.openai_common.recent import Recent
 from loopfakes.protocols.openai_common.routing import match_route
 from loopfakes.protocols.openai_common.rules import (
     NOT_AN_OBJECT,
@@ -31,8 +30,10 @@ from loopfakes.protocols.openai_responses.parsing import (
 )
 from loopfakes.protocols.openai_responses.reading import has_ended, reply_of
 from loopfakes.protocols.openai_responses.rendering import response
-from loopfakes.protocols.openai_responses.store import Store, Stored
+from loopfakes.protocols.openai_responses.storage import ResponsesStorage
+from loopfakes.protocols.openai_responses.store import MAX_BYTES, Store, Stored
 from loopfakes.protocols.openai_responses.streaming import events, numbered
+from loopfakes.protocols.recent import Recent
 from loopfakes.rules import Violation
 from loopfakes.wire import Event, HttpRequest, HttpResponse, Json, JsonObject, dump_json
 
@@ -53,6 +54,7 @@ _TOO_LONG = (
 class OpenAIResponses(OpenAIProtocol):
     name = "openai-responses"
     rules = (*RESPONSES_RULES, *SHARED_RULES)
+    storage = ResponsesStorage()
     routes = (
         "POST /v1/responses",
         "POST /v1/responses/input_tokens",
@@ -63,8 +65,9 @@ class OpenAIResponses(OpenAIProtocol):
 
     def __init__(self, *, seed: int, context_window: int | None) -> None:
         super().__init__(seed=seed, context_window=context_window)
-        self._store = Store()
-        self._reasoning_of = Recent()  # from a served item to the reasoning item before it
+        self._store = Store(MAX_BYTES)
+        # From each item that was served to the reasoning item before it.
+        self._reasoning_of = Recent[str](REMEMBERED_IDS)
         self._parser = Parser(self._store, self._siblings)
 
     @classmethod
@@ -110,7 +113,7 @@ class OpenAIResponses(OpenAIProtocol):
         return self._json({"id": response_id, "object": "response.deleted", "deleted": True})
 
     def _turn_violations(self, body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
-        yield from rules.duplicate_violations(parsed.sent)
+        yield from rules.duplicate_violations(parsed)
         yield from rules.pairing_violations(parsed)
         if body.get("truncation") != "auto" and not body.get("context_management"):
             yield from self._overflow(parsed.tokens, _TOO_LONG, "input")
@@ -145,9 +148,9 @@ class OpenAIResponses(OpenAIProtocol):
         kept = output if ended else []
         stored = Stored(message, [*parsed.items, *kept], kept, parsed.unseen or not ended)
         if body.get("store") is not False and (response_id := as_text(message.get("id"))):
-            self._store.put(response_id, stored)
+            self._store.put(response_id, stored, stored.weight)
         if ended and (conversation := conversation_id(body)):
-            self._store.put(conversation, stored)
+            self._store.put(conversation, stored, stored.weight)
 
     def _pair_with_reasoning(self, output: Sequence[Item]) -> None:
         reasoning_id = ""
@@ -155,7 +158,7 @@ class OpenAIResponses(OpenAIProtocol):
             if item.kind == "reasoning":
                 reasoning_id = item.id
             elif reasoning_id and item.id:
-                self._reasoning_of.add(item.id, reasoning_id)
+                self._reasoning_of.put(item.id, reasoning_id)
 
 
 def _interrupted(stream: list[JsonObject], fault: Fault, partial: bool) -> list[JsonObject]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from loopfakes.blocks import Block, Call, Raw, Text, Think
 from loopfakes.conversation import Reply
+from loopfakes.protocols.lenient import as_object, as_text, objects_in
 from loopfakes.protocols.openai_common.entries import content_text
-from loopfakes.protocols.openai_common.lenient import as_object, as_text, objects_in
 from loopfakes.protocols.openai_responses.items import call_in
 from loopfakes.wire import JsonObject
 

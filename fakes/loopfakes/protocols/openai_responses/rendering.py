@@ -9,8 +9,8 @@ from loopfakes.conversation import Request
 from loopfakes.drafts import Draft, arguments_text
 from loopfakes.errors import ScriptError
 from loopfakes.protocols.entropy import Entropy
+from loopfakes.protocols.lenient import as_list, as_object, as_text, objects_in
 from loopfakes.protocols.openai_common.calls import custom_input
-from loopfakes.protocols.openai_common.lenient import as_list, as_object, as_text, objects_in
 from loopfakes.protocols.openai_common.models import CREATED
 from loopfakes.protocols.openai_common.offers import is_custom
 from loopfakes.protocols.openai_common.replies import refuses_in_words

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
 from loopfakes.protocols.openai_common.rules import SHAPE, wrong_type
 from loopfakes.protocols.openai_responses import catalogue
 from loopfakes.protocols.openai_responses.items import Item, item_violations
 from loopfakes.protocols.openai_responses.parsing import Parsed
+from loopfakes.protocols.recent import Recent
 from loopfakes.rules import Violation
 from loopfakes.wire import JsonObject
 
@@ -32,15 +33,18 @@ def previous_violations(body: JsonObject, parsed: Parsed) -> Iterator[Violation]
         )
 
 
-def duplicate_violations(sent: Sequence[Item]) -> Iterator[Violation]:
+def duplicate_violations(parsed: Parsed) -> Iterator[Violation]:
+    """For an item that repeats one of the stored history, the evidence only allows a warning."""
+    stored = {item.id for item in parsed.previous.items} if parsed.previous else set()
     seen = set()
-    for item in sent:
-        if item.id and item.id in seen:
+    for item in parsed.sent:
+        if item.id and (item.id in seen or item.id in stored):
             words = (
                 f"Duplicate item found with id {item.id}. Remove duplicate items from your input "
                 "and try again."
             )
-            yield Violation(catalogue.ITEM_DUPLICATE, words, param="input")
+            doubtful = item.id not in seen
+            yield Violation(catalogue.ITEM_DUPLICATE, words, param="input", doubtful=doubtful)
         seen.add(item.id)
 
 
@@ -60,7 +64,7 @@ def pairing_violations(parsed: Parsed) -> Iterator[Violation]:
             yield Violation(catalogue.CALL_UNANSWERED, words, param="input")
 
 
-def reasoning_violations(parsed: Parsed, reasoning_of: Mapping[str, str]) -> Iterator[Violation]:
+def reasoning_violations(parsed: Parsed, reasoning_of: Recent[str]) -> Iterator[Violation]:
     """`reasoning_of` has the reasoning item that came before each item that was served."""
     ids = {item.id for item in parsed.items}
     for index, item in enumerate(parsed.sent):
@@ -72,10 +76,10 @@ def reasoning_violations(parsed: Parsed, reasoning_of: Mapping[str, str]) -> Ite
                     "following item."
                 )
                 yield Violation(catalogue.REASONING_ALONE, words, param="input")
-        elif item.id in reasoning_of and reasoning_of[item.id] not in ids:
+        elif (reasoning_id := reasoning_of.get(item.id)) and reasoning_id not in ids:
             words = (
                 f"Item '{item.id}' of type '{item.kind}' was provided without its required "
-                f"'reasoning' item: '{reasoning_of[item.id]}'."
+                f"'reasoning' item: '{reasoning_id}'."
             )
             yield Violation(catalogue.REASONING_DROPPED, words, param="input")
 
@@ -84,7 +88,7 @@ def _lacks(call_id: str | None, known: set[str | None]) -> bool:
     return call_id is not None and call_id not in known
 
 
-def _can_follow(reasoning: Item, item: Item, reasoning_of: Mapping[str, str]) -> bool:
+def _can_follow(reasoning: Item, item: Item, reasoning_of: Recent[str]) -> bool:
     from_the_model = item.message is None or item.message.role == "assistant"
-    belongs = reasoning_of.get(item.id, reasoning.id) == reasoning.id
+    belongs = reasoning_of.get(item.id) in (None, reasoning.id)
     return bool(item.id) and from_the_model and belongs

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopfakes.protocols.openai_responses.items import Item
+from loopfakes.protocols.recent import Recent
 from loopfakes.wire import JsonObject
 
 MAX_RESPONSES = 5000
@@ -20,28 +20,10 @@ class Stored:
     output: Sequence[Item]
     unseen: bool  # the provider may know of more items than these
 
+    @property
+    def weight(self) -> int:
+        """Its size in bytes, raised so that the same limit also bounds the count."""
+        return max(sum([item.size for item in self.items]), MAX_BYTES // MAX_RESPONSES)
 
-class Store:
-    """Forgets what was used longest ago, once it is past either limit."""
 
-    def __init__(self) -> None:
-        self._kept: OrderedDict[str, tuple[Stored, int]] = OrderedDict()
-        self._bytes = 0
-
-    def get(self, key: str) -> Stored | None:
-        if key not in self._kept:
-            return None
-        self._kept.move_to_end(key)
-        return self._kept[key][0]
-
-    def put(self, key: str, stored: Stored) -> None:
-        self.discard(key)
-        size = sum([item.size for item in stored.items])
-        self._kept[key] = stored, size
-        self._bytes += size
-        while len(self._kept) > MAX_RESPONSES or (self._bytes > MAX_BYTES and len(self._kept) > 1):
-            self.discard(next(iter(self._kept)))
-
-    def discard(self, key: str) -> None:
-        if key in self._kept:
-            self._bytes -= self._kept.pop(key)[1]
+Store = Recent[Stored]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from loopfakes.protocols.openai_common.lenient import as_text, objects_in
+from loopfakes.protocols.lenient import as_text, objects_in
 from loopfakes.protocols.openai_common.replies import Split
 from loopfakes.wire import JsonObject
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loopfakes.conversation import Tool
-from loopfakes.protocols.openai_common.lenient import as_list, as_object, as_text
+from loopfakes.protocols.lenient import as_list, as_object, as_text
 from loopfakes.protocols.openai_common.offers import Offer, custom_tool, function_tool
 from loopfakes.protocols.openai_common.rules import function_violations
 from loopfakes.protocols.openai_common.tokens import text_tokens

@@ -1,4 +1,4 @@
-"""Reads JSON of any shape: a value of the wrong type counts as an empty one."""
+"""Reading JSON of any shape: a value of the wrong type counts as empty, and the rules report it."""
 
 from __future__ import annotations
 
@@ -25,8 +25,10 @@ def objects_in(value: Json) -> list[JsonObject]:
     return [each for each in as_list(value) if isinstance(each, dict)]
 
 
-def object_from(data: bytes) -> JsonObject:
+def object_in(text: str) -> JsonObject | None:
+    """The JSON object that `text` spells, if it does."""
     try:
-        return as_object(parse_json(data))
+        value = parse_json(text.encode(errors="backslashreplace"))
     except ValueError:
-        return {}
+        return None
+    return value if isinstance(value, dict) else None
