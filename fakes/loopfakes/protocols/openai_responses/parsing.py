@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from urllib.parse import parse_qsl
 
 from loopfakes.conversation import Latitude, Request
 from loopfakes.protocols.lenient import as_count, as_list, as_object, as_text
@@ -15,7 +17,7 @@ from loopfakes.protocols.openai_responses.items import Item, item_of
 from loopfakes.protocols.openai_responses.store import Store, Stored
 from loopfakes.protocols.openai_responses.tools import ResponsesOffer, offer_of
 from loopfakes.protocols.recent import Recent
-from loopfakes.wire import JsonObject
+from loopfakes.wire import HttpRequest, JsonObject
 
 _ITEMS_WITH_TOOLS = ("additional_tools", "tool_search_output")
 
@@ -28,6 +30,15 @@ class Parsed:
     unseen: bool  # the provider may know of more items than these
     offers: Sequence[ResponsesOffer]  # the request's `tools` first, then those in its items
     tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Lookup:
+    """A request for one stored response."""
+
+    id: str
+    stream: bool
+    first_event: int
 
 
 class Parser:
@@ -79,6 +90,16 @@ class Parser:
         if sent:
             body["input"] = [item.value for item in sent]
         return sent
+
+
+def lookup_of(http: HttpRequest) -> Lookup:
+    query = dict(parse_qsl(http.query))
+    after = query.get("starting_after", "")
+    return Lookup(
+        http.path.rstrip("/").rpartition("/")[2],
+        query.get("stream") == "true",
+        int(after) + 1 if re.fullmatch(r"\d{1,9}", after) else 0,
+    )
 
 
 def conversation_id(body: JsonObject) -> str:

@@ -10,6 +10,7 @@ from loopfakes.protocols.entropy import Entropy
 from loopfakes.protocols.lenient import as_object, as_text, objects_in
 from loopfakes.protocols.openai_common.base import REMEMBERED_IDS, OpenAIProtocol
 from loopfakes.protocols.openai_common.errors import error_object
+from loopfakes.protocols.openai_common.replies import Split
 from loopfakes.protocols.openai_common.routing import match_route
 from loopfakes.protocols.openai_common.rules import (
     NOT_AN_OBJECT,
@@ -23,9 +24,11 @@ from loopfakes.protocols.openai_responses.accumulating import accumulate
 from loopfakes.protocols.openai_responses.catalogue import RESPONSES_RULES
 from loopfakes.protocols.openai_responses.items import Item
 from loopfakes.protocols.openai_responses.parsing import (
+    Lookup,
     Parsed,
     Parser,
     conversation_id,
+    lookup_of,
     output_format,
 )
 from loopfakes.protocols.openai_responses.reading import has_ended, reply_of
@@ -35,7 +38,15 @@ from loopfakes.protocols.openai_responses.store import MAX_BYTES, Store, Stored
 from loopfakes.protocols.openai_responses.streaming import events, numbered
 from loopfakes.protocols.recent import Recent
 from loopfakes.rules import Violation
-from loopfakes.wire import Event, HttpRequest, HttpResponse, Json, JsonObject, dump_json
+from loopfakes.wire import (
+    Event,
+    HttpRequest,
+    HttpResponse,
+    Json,
+    JsonObject,
+    dump_json,
+    stream_response,
+)
 
 INPUT_TOKENS, RETRIEVE, DELETE = "input_tokens", "retrieve", "delete"
 
@@ -77,7 +88,7 @@ class OpenAIResponses(OpenAIProtocol):
     def parse(self, http: HttpRequest, endpoint: str, body: Json) -> Request:
         request = Request(self.name, endpoint, body, as_text(as_object(body).get("model")))
         if endpoint in (RETRIEVE, DELETE):
-            request.parsed = http.path.rstrip("/").rpartition("/")[2]
+            request.parsed = lookup_of(http)
         else:
             self._parser.fill(request)
         return request
@@ -103,14 +114,18 @@ class OpenAIResponses(OpenAIProtocol):
         if request.endpoint == INPUT_TOKENS:
             count = request.parsed.tokens
             return self._json({"object": "response.input_tokens", "input_tokens": count})
-        response_id = request.parsed
-        stored = self._store.get(response_id)
+        lookup: Lookup = request.parsed
+        stored = self._store.get(lookup.id)
         if stored is None:
-            return self.error(404, f"Response with id '{response_id}' not found.")
-        if request.endpoint == RETRIEVE:
+            return self.error(404, f"Response with id '{lookup.id}' not found.")
+        if request.endpoint == DELETE:
+            self._store.discard(lookup.id)
+            return self._json({"id": lookup.id, "object": "response.deleted", "deleted": True})
+        if not lookup.stream:
             return self._json(stored.response)
-        self._store.discard(response_id)
-        return self._json({"id": response_id, "object": "response.deleted", "deleted": True})
+        # Cut into the same pieces as at first, so that a loop can resume where it stopped.
+        sent = events(stored.response, _splitter(lookup.id))
+        return stream_response(_named(sent[lookup.first_event :]))
 
     def _turn_violations(self, body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
         yield from rules.duplicate_violations(parsed)
@@ -127,10 +142,10 @@ class OpenAIResponses(OpenAIProtocol):
     def _stream(
         self, message: JsonObject, draft: Draft, request: Request, entropy: Entropy
     ) -> list[Event]:
-        sent = events(message, entropy.split)
+        sent = events(message, _splitter(message["id"]))
         if draft.fault:
             sent = _interrupted(sent, draft.fault, draft.partial)
-        return [Event(event["type"], dump_json(event)) for event in sent]
+        return _named(sent)
 
     def _accumulate(self, payloads: list[JsonObject]) -> JsonObject:
         return accumulate(payloads)
@@ -159,6 +174,14 @@ class OpenAIResponses(OpenAIProtocol):
                 reasoning_id = item.id
             elif reasoning_id and item.id:
                 self._reasoning_of.put(item.id, reasoning_id)
+
+
+def _splitter(response_id: str) -> Split:
+    return Entropy(response_id.encode()).split
+
+
+def _named(stream: list[JsonObject]) -> list[Event]:
+    return [Event(event["type"], dump_json(event)) for event in stream]
 
 
 def _interrupted(stream: list[JsonObject], fault: Fault, partial: bool) -> list[JsonObject]:

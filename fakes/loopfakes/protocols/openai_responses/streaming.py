@@ -51,9 +51,9 @@ def events(response: JsonObject, split: Split) -> list[JsonObject]:
         {"type": "response.created", "response": begun},
         {"type": "response.in_progress", "response": begun},
     ]
-    for index, item in enumerate(response["output"]):
+    for index, item in enumerate(objects_in(response.get("output"))):
         stream += _item_events(item, index, split)
-    stream.append({"type": f"response.{response['status']}", "response": response})
+    stream.append({"type": f"response.{response.get('status')}", "response": response})
     return numbered(stream)
 
 
@@ -62,10 +62,11 @@ def numbered(stream: Iterable[JsonObject]) -> list[JsonObject]:
 
 
 def _item_events(item: JsonObject, index: int, split: Split) -> Iterator[JsonObject]:
-    parts, begun = PARTS.get(item["type"]), _emptied(item)
+    kind = as_text(item.get("type"))
+    parts, begun = PARTS.get(kind), _emptied(item)
     if parts:
         begun[parts.key] = []
-    if "status" in item and (parts or item["type"] in TEXTS):
+    if "status" in item and (parts or kind in TEXTS):
         begun["status"] = "in_progress"
     yield {"type": "response.output_item.added", "output_index": index, "item": begun}
     place = {"item_id": item.get("id"), "output_index": index}
