@@ -1,0 +1,1 @@
+"""A shop's agents, and twenty recorded scenarios that test them. See README.md."""
