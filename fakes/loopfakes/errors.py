@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from loopfakes.places import Place
     from loopfakes.transcript import Transcript
 
 
@@ -46,3 +47,11 @@ class LoopWarning(UserWarning):
 
 class LoopStopped(BaseException):
     """Unwinds a loop that swallows every failure and keeps sending."""
+
+
+class Hang(Exception):
+    """The outcome of a scenario that had to be stopped. The message says how that was known."""
+
+    def __init__(self, message: str, place: Place | None = None) -> None:
+        super().__init__(message)
+        self.place = place

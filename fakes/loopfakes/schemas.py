@@ -38,22 +38,27 @@ def misfit(value: Json, schema: JsonObject) -> str | None:
     return error.message if error else None
 
 
-def example(schema: JsonObject, *, variant: int = 0, optional: bool = False) -> Json:
+def example(
+    schema: JsonObject, *, variant: int = 0, optional: bool = False, telling: bool = False
+) -> Json:
     """An inert value for `schema`, with its `optional` properties or without.
 
-    Different variants give different values where the schema allows. Patterns are not followed.
+    Different variants give different values where the schema allows. With `telling`, so do the
+    properties of one object, and an object of any properties gets one. A pattern is only met if
+    the schema has an example or a default.
     """
-    return _Examples(schema, variant, optional).value(schema, 0)
+    return _Examples(schema, variant, optional, telling).value(schema, 0)
 
 
 class _Examples:
-    def __init__(self, root: JsonObject, variant: int, optional: bool) -> None:
+    def __init__(self, root: JsonObject, variant: int, optional: bool, telling: bool) -> None:
         self._root = root
         self._variant = variant
         self._optional = optional
+        self._telling = telling
         self._values_left = _MAX_VALUES
 
-    def value(self, schema: Json, depth: int, offset: int = 0) -> Json:
+    def value(self, schema: Json, depth: int, offset: int = 0, label: str = "") -> Json:
         self._values_left -= 1
         if depth > _MAX_DEPTH or self._values_left < 0:
             return None
@@ -74,7 +79,7 @@ class _Examples:
                 return variant % 2 == 0
             case "null":
                 return None
-        return _string(schema, variant)
+        return _string(schema, variant, label)
 
     def _flattened(self, schema: Json, depth: int) -> JsonObject:
         """The schema with its reference followed and one branch of each combinator merged in."""
@@ -106,7 +111,15 @@ class _Examples:
         required = [name for name in _get(schema, "required", list) or [] if isinstance(name, str)]
         wanted = [name for name in properties if name in required or (self._optional and depth < 3)]
         names = dict.fromkeys([*wanted, *required])
-        return {name: self.value(properties.get(name), depth + 1) for name in names}
+        if not self._telling:
+            return {name: self.value(properties.get(name), depth + 1) for name in names}
+        if "properties" not in schema and (others := schema.get("additionalProperties")):
+            names, properties = names | {"value": None}, {"value": others}
+        kinds = [_type_of(self._flattened(properties.get(name), depth)) for name in names]
+        return {
+            name: self.value(properties.get(name), depth + 1, _alike_before(kinds, at), name)
+            for at, name in enumerate(names)
+        }
 
     def _array(self, schema: JsonObject, depth: int) -> list[Json]:
         fixed = _get(schema, "prefixItems", list) or []
@@ -163,9 +176,20 @@ def _number(schema: JsonObject, variant: int, *, whole: bool) -> float:
     return int(value) if whole or value == int(value) else value
 
 
-def _string(schema: JsonObject, variant: int) -> str:
+def _alike_before(kinds: list[Json], at: int) -> int:
+    """What sets a number apart from those beside it. A string has its label for that."""
+    numeric = ("integer", "number")
+    return sum(kind in numeric for kind in kinds[:at]) if kinds[at] in numeric else 0
+
+
+def _string(schema: JsonObject, variant: int, label: str) -> str:
+    if "pattern" in schema:
+        offered = [*(_get(schema, "examples", list) or []), schema.get("default")]
+        if fitting := [each for each in offered if isinstance(each, str)]:
+            return fitting[variant % len(fitting)]
     if template := _FORMATS.get(_get(schema, "format", str)):
         return template.format(n=variant % 28 + 1)
-    text = f"sample{variant + 1}".ljust(min(_get(schema, "minLength", int) or 0, _MAX_LENGTH), "x")
+    stem = f"sample-{label}-" if label.isascii() and label.isidentifier() else "sample"
+    text = f"{stem}{variant + 1}".ljust(min(_get(schema, "minLength", int) or 0, _MAX_LENGTH), "x")
     most = _get(schema, "maxLength", int)
     return text if most is None or len(text) <= most else text[len(text) - max(most, 0) :]

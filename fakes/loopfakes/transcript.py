@@ -9,6 +9,7 @@ from typing import Any
 
 from loopfakes.blocks import Call
 from loopfakes.conversation import REPLY, Reply, Request, Usage
+from loopfakes.places import Place
 from loopfakes.rules import Violation
 from loopfakes.tools.run import Run
 from loopfakes.trace import trace
@@ -21,6 +22,19 @@ class Exchange:
     reply: Reply | None = None  # None until it is known, and for a lesser endpoint's success
     rejection: Violation | None = None
     warnings: list[Violation] = field(default_factory=list)
+    place: Place | None = None  # the user's code that sent it, where that was looked up
+
+
+@dataclass(slots=True)
+class Terms:
+    """What the checks hold a conversation to."""
+
+    max_requests: int | None = None
+    token_budget: int | None = None
+    raises: tuple[type[BaseException], ...] = ()
+    # Tools that the loop runs unasked, and (tool, argument) pairs that it rewrites. The checks
+    # add what they learn, so conversations of one loop share this set.
+    liberties: set[str | tuple[str, str]] = field(default_factory=set)
 
 
 class Transcript:
@@ -30,6 +44,7 @@ class Transcript:
         self.exchanges: list[Exchange] = []
         self.runs: list[Run] = []
         self.outcome: Any = None
+        self.terms = Terms()
         self.exchange_count = 0
         self._keep = keep
         self._unanswered: dict[str, Call] = {}

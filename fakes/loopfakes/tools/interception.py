@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import AsyncIterator, Generator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from types import CodeType, FunctionType
@@ -13,9 +13,12 @@ import anyio
 
 from loopfakes.blocks import Behaviour
 from loopfakes.tools.forwarders import forwarder_for, swap_code, swap_in_factories
-from loopfakes.tools.invocations import call_original, flattened, pick_target, run_of
+from loopfakes.tools.invocations import call_original, flattened, is_rebuilt, pick_target, run_of
 from loopfakes.tools.run import Run
 from loopfakes.tools.targets import DISPATCHER, Target
+
+
+Claims = Callable[[Run], bool]
 
 
 class ToolHandler(Protocol):
@@ -30,15 +33,22 @@ class ToolHandler(Protocol):
 running: ContextVar[tuple[tuple[ToolHandler, str], ...]] = ContextVar("running", default=())
 
 
+def really_running() -> bool:
+    return bool(running.get())
+
+
 @contextmanager
-def intercept_tools(targets: Sequence[Target], handler: ToolHandler) -> Iterator[None]:
+def intercept_tools(
+    targets: Sequence[Target], handler: ToolHandler, claims: Claims | None = None
+) -> Iterator[None]:
+    """`claims` may take a run for the tool's although it is on another instance or partial."""
     named = {target.name for target in targets}
     by_code: dict[int, list[Target]] = {}
     for target in targets:
         by_code.setdefault(id(target.function.__code__), []).append(target)
     with ExitStack() as stack:
         for sharing in by_code.values():
-            hook = _Hook(sharing, handler, named)
+            hook = _Hook(sharing, handler, named, claims)
             stack.callback(hook.retire)
             forwarder = forwarder_for(sharing[0].function, hook)
             swap_in_factories(stack, hook.code, forwarder)
@@ -54,16 +64,20 @@ def intercept_tools(targets: Sequence[Target], handler: ToolHandler) -> Iterator
 class _Hook:
     """What the forwarder of one function calls."""
 
-    def __init__(self, targets: list[Target], handler: ToolHandler, named: set[str]) -> None:
+    def __init__(
+        self, targets: list[Target], handler: ToolHandler, named: set[str], claims: Claims | None
+    ) -> None:
         self.code: CodeType = targets[0].function.__code__
         self._function = targets[0].function
         self._targets = targets
         self._handler = handler
         self._named = named
+        self._claims = claims
+        self._unseen = [target for target in targets if target.bound]
 
     def retire(self) -> None:
         """Closures that were built meanwhile keep the forwarder, which now only passes calls on."""
-        self._targets = []
+        self._targets = self._unseen = []
 
     def call(self, holder: FunctionType, arguments: dict[str, Any]) -> Any:
         __tracebackhide__ = True
@@ -123,7 +137,7 @@ class _Hook:
         self, holder: FunctionType, arguments: dict[str, Any]
     ) -> tuple[Run | None, Behaviour | None]:
         given = flattened(self.code, arguments)
-        target = pick_target(self._targets, holder.__closure__ or (), given)
+        target = self._target_of(holder, given)
         run = run_of(target, given) if target else None
         if target is None or run is None:
             return None, None
@@ -134,6 +148,19 @@ class _Hook:
         behaviour = self._handler.before(run, target)
         run.stood_in = behaviour is not None
         return run, behaviour
+
+    def _target_of(self, holder: FunctionType, given: dict[str, Any]) -> Target | None:
+        target = pick_target(self._targets, holder.__closure__ or (), given)
+        if target in self._unseen:
+            self._unseen = [other for other in self._unseen if other is not target]
+        if target or self._claims is None:
+            return target
+        # A scenario that builds its objects anew never uses the instance that tools= was given.
+        for lookalike in self._unseen:
+            run = run_of(lookalike, given) if is_rebuilt(lookalike, given) else None
+            if run and self._claims(run):
+                return lookalike
+        return None
 
     def _original(self, holder: FunctionType, arguments: dict[str, Any]) -> Any:
         return call_original(self._function, self.code, holder.__closure__ or (), arguments)
@@ -152,7 +179,8 @@ class _Hook:
 
     @contextmanager
     def _running(self, run: Run) -> Iterator[None]:
-        token = running.set((*running.get(), (self._handler, run.name)))
+        real = () if run.stood_in else ((self._handler, run.name),)
+        token = running.set((*running.get(), *real))
         try:
             yield
         finally:

@@ -28,6 +28,15 @@ def pick_target(
     return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
 
+def is_rebuilt(target: Target, given: Mapping[str, Any]) -> bool:
+    """Whether what is bound in this call could be a new copy of what the target has bound."""
+    return all(
+        getattr(known, "name", None) == getattr(given.get(name), "name", None)
+        and (not inspect.isroutine(known) or known is given.get(name))
+        for name, known in target.bound.items()
+    )
+
+
 def flattened(code: CodeType, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments by name, with those of `**kwargs` among them."""
     star, double_star = star_names(code)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from loopfakes.places import Place
+
 
 @dataclass(eq=False, slots=True)
 class Run:
@@ -17,4 +19,5 @@ class Run:
     defaults: dict[str, Any] = field(default_factory=dict, repr=False)  # of the signature
     turn: int = field(default=0, repr=False)  # how many requests came before it
     stood_in: bool = field(default=False, repr=False)  # the function itself did not run
+    place: Place | None = field(default=None, repr=False)  # the user's code that ran it
     nested: bool = field(default=False, repr=False)  # made from inside another tool

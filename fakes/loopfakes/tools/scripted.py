@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 
 from loopfakes.blocks import Behaviour, Call
+from loopfakes.places import calling_place
 from loopfakes.tools.run import Run
 from loopfakes.tools.targets import Target
 from loopfakes.transcript import Transcript
@@ -19,6 +20,7 @@ class ScriptedTools:
     def before(self, run: Run, target: Target) -> Behaviour | None:
         with self._lock:
             run.turn = self._transcript.exchange_count
+            run.place = calling_place()
             self._transcript.runs.append(run)
             call = self._call_behind(run)
             if call is None:

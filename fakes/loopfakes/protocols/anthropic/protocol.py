@@ -15,7 +15,7 @@ from loopfakes.protocols.anthropic.model_routes import model_info, model_page
 from loopfakes.protocols.anthropic.models import find_model
 from loopfakes.protocols.anthropic.parsing import NAME, Parser
 from loopfakes.protocols.anthropic.reading import read_response
-from loopfakes.protocols.anthropic.rendering import compose, reply_of, respond
+from loopfakes.protocols.anthropic.rendering import render
 from loopfakes.protocols.anthropic.replies import Replies
 from loopfakes.protocols.anthropic.rules import RULES, violations
 from loopfakes.protocols.anthropic.storage import MessagesStorage
@@ -76,11 +76,11 @@ class AnthropicMessages(Protocol):
 
     def render(self, draft: Draft, request: Request) -> tuple[HttpResponse, Reply]:
         prompt, entropy = request.parsed, self._entropy.for_reply(draft, request)
-        message = compose(draft, request, self._cache.use(prompt), entropy)
+        message, response, reply = render(draft, request, self._cache.use(prompt), entropy)
         self._replies.remember(prompt, message, ends_cut=draft.partial)
         if draft.fault is None:
             self._threads.store(prompt, message, draft.delay)
-        return respond(message, draft, request.stream, entropy), reply_of(message, draft)
+        return response, reply
 
     def answer(self, request: Request) -> HttpResponse:
         if request.endpoint == COUNT_TOKENS:

@@ -1,0 +1,5 @@
+"""Checks: functions of a `Transcript` that raise `AssertionError` if the loop did wrong."""
+
+from loopfakes.checks.judging import Check, Finding, Verdict, judge, named_checks, run_checks
+
+__all__ = ["Check", "Finding", "Verdict", "judge", "named_checks", "run_checks"]

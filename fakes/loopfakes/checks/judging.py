@@ -1,0 +1,115 @@
+"""Running checks on a transcript, and picking the failure that came first."""
+
+from __future__ import annotations
+
+import difflib
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from loopfakes.checks.endings import honest_finish, no_crash
+from loopfakes.checks.requests import answered, bounded, token_budget, valid_request
+from loopfakes.checks.runs import no_cut_call, right_result, run_once
+from loopfakes.checks.verdicts import Breach, NoEvidence
+from loopfakes.errors import InputError, LoopFailure, LoopWarning
+from loopfakes.places import Place, raising_place
+from loopfakes.trace import clipped, trace
+from loopfakes.transcript import Transcript
+
+Check = Callable[[Transcript], object]
+
+# In the order in which they can fail within one turn: tools run, a request goes, the loop ends.
+BUILT_IN: Mapping[str, Check] = {
+    "no-cut-call": no_cut_call,
+    "run-once": run_once,
+    "valid-request": valid_request,
+    "answered": answered,
+    "right-result": right_result,
+    "bounded": bounded,
+    "token-budget": token_budget,
+    "no-crash": no_crash,
+    "honest-finish": honest_finish,
+}
+_ENDS_THE_CONVERSATION = ("valid-request", "bounded")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    check: str
+    id: str
+    problem: str
+    turn: int  # how many requests were answered before it
+    advice: str = ""
+    place: Place | None = None
+
+    def describe(self, transcript: Transcript) -> str:
+        where = f"\n  at {self.place}" if self.place else ""
+        parts = [f"{self.check} failed: {self.problem}{where}", trace(transcript, brief=True)]
+        return "\n\n".join(filter(None, [*parts, self.advice]))
+
+    def failure(self, transcript: Transcript) -> LoopFailure:
+        text = self.describe(transcript)
+        return LoopFailure(text, check=self.check, id=self.id, transcript=transcript)
+
+
+@dataclass(slots=True)
+class Verdict:
+    finding: Finding | None = None  # the first that is not skipped
+    excused: list[Finding] = field(default_factory=list)
+    unchecked: dict[str, NoEvidence] = field(default_factory=dict)
+
+
+def run_checks(transcript: Transcript, checks: Iterable[str | Check]) -> None:
+    """Raises `LoopFailure`, and warns of a check that was asked for but has no evidence."""
+    __tracebackhide__ = True
+    chosen = named_checks(checks)
+    verdict = judge(transcript, chosen or BUILT_IN)
+    if verdict.finding:
+        raise verdict.finding.failure(transcript)
+    for name, reason in verdict.unchecked.items() if chosen else ():
+        warnings.warn(f"{name} was not checked: {reason}.", LoopWarning, stacklevel=3)
+
+
+def named_checks(checks: Iterable[str | Check]) -> dict[str, Check]:
+    """Raises `InputError` for what is neither a check's name nor a function."""
+    named: dict[str, Check] = {}
+    for check in checks:
+        if callable(check):
+            name = getattr(check, "__name__", "check").strip("<>")
+            named[f"{name}-{len(named) + 1}" if name in named else name] = check
+        elif isinstance(check, str) and check in BUILT_IN:
+            named[check] = BUILT_IN[check]
+        else:
+            close = difflib.get_close_matches(str(check), BUILT_IN, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"Use one of: {', '.join(BUILT_IN)}."
+            raise InputError(f"{check!r} is not a check or a function of the transcript. {hint}")
+    return named
+
+
+def judge(
+    transcript: Transcript, checks: Mapping[str, Check], skip: Collection[str] = ()
+) -> Verdict:
+    verdict, findings = Verdict(), []
+    for name, check in checks.items():
+        try:
+            check(transcript)
+        except NoEvidence as reason:
+            verdict.unchecked[name] = reason
+        except AssertionError as problem:
+            findings.append(_finding(name, problem, transcript))
+    for finding in sorted(findings, key=lambda finding: finding.turn):
+        if finding.check not in skip and finding.id not in skip:
+            verdict.finding = finding
+            break
+        verdict.excused.append(finding)
+        if finding.check in _ENDS_THE_CONVERSATION:
+            break
+    return verdict
+
+
+def _finding(name: str, problem: AssertionError, transcript: Transcript) -> Finding:
+    if isinstance(problem, Breach):
+        finding_id = f"{name}:{problem.cause}"
+        return Finding(name, finding_id, str(problem), problem.turn, problem.advice, problem.place)
+    said = clipped(str(problem).partition("\n")[0], 400) or "an assertion did not hold."
+    return Finding(name, name, said, transcript.exchange_count, place=raising_place(problem))

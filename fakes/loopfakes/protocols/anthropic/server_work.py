@@ -1,0 +1,61 @@
+"""Blocks that only Anthropic's servers write, made up for the fuzzer. Rendering adds their ids."""
+
+from __future__ import annotations
+
+from loopfakes.conversation import Request
+from loopfakes.protocols.anthropic.entries import SERVER
+from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.base import ServerWork
+from loopfakes.wire import Json, JsonObject
+
+_URL = "https://example.invalid/sample"
+_FOUND = {
+    "type": "web_search_result",
+    "url": _URL,
+    "title": "Sample",
+    "encrypted_content": "c2FtcGxl",
+}
+_PAGE = {"type": "text", "media_type": "text/plain", "data": "A sample page."}
+_FETCHED = {
+    "type": "web_fetch_result",
+    "url": _URL,
+    "content": {"type": "document", "source": _PAGE},
+}
+_RAN = {"stdout": "", "stderr": "", "return_code": 0, "content": []}
+_NO_TOOLS = {"type": "tool_search_tool_search_result", "tool_references": []}
+
+# By the call's name: its input, its result's type and its result's content.
+_TOOLS: dict[str, tuple[JsonObject, str, Json]] = {
+    "web_search": ({"query": "sample"}, "web_search_tool_result", [_FOUND]),
+    "web_fetch": ({"url": _URL}, "web_fetch_tool_result", _FETCHED),
+    "code_execution": (
+        {"code": "pass"},
+        "code_execution_tool_result",
+        {"type": "code_execution_result", **_RAN},
+    ),
+    "tool_search_tool_regex": ({"query": "sample"}, "tool_search_tool_result", _NO_TOOLS),
+    "tool_search_tool_bm25": ({"query": "sample"}, "tool_search_tool_result", _NO_TOOLS),
+}
+_SUMMARY = {"type": "compaction", "content": "A summary of the conversation so far."}
+
+
+def server_work(request: Request) -> ServerWork:
+    name = next((tool.name for tool in request.tools if tool.server and tool.name in _TOOLS), None)
+    return ServerWork(
+        owed=[_result(waiting) for waiting in _waiting_names(request.parsed) if waiting in _TOOLS],
+        call={"type": "server_tool_use", "name": name, "input": _TOOLS[name][0]} if name else None,
+        result=_result(name) if name else None,
+        summary=_SUMMARY if "compaction" in request.latitude.stops else None,
+    )
+
+
+def _result(name: str) -> JsonObject:
+    _, kind, content = _TOOLS[name]
+    return {"type": kind, "content": content}
+
+
+def _waiting_names(prompt: Prompt) -> list[str]:
+    parts = [part for entry in prompt.entries if SERVER in entry.traits for part in entry.parts]
+    answered = {part.id for part in parts if part.is_server_result}
+    waiting = [part for part in parts if part.is_server_call and part.id not in answered]
+    return [str(part.raw.get("name")) for part in waiting]

@@ -1,0 +1,128 @@
+"""What a function's annotation and source say about its result. Nothing of it is run."""
+
+from __future__ import annotations
+
+import ast
+import collections.abc
+import inspect
+import textwrap
+import typing
+from collections.abc import Iterator
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+UNKNOWN: Any = object()
+
+_GENERATORS = (
+    collections.abc.Iterator,
+    collections.abc.Iterable,
+    collections.abc.Generator,
+    collections.abc.AsyncIterator,
+    collections.abc.AsyncIterable,
+    collections.abc.AsyncGenerator,
+)
+_BY_BUILT_IN = {"len": 1, "int": 1, "sum": 1, "round": 1, "float": 1.5, "bool": True}
+_MAX_DEPTH = 8
+
+
+class AnyText(str):
+    """A place in a template where any text may stand."""
+
+
+class AsJson(typing.NamedTuple):
+    """A place in a template that holds the JSON text of `value`."""
+
+    value: Any
+
+
+def is_generator(function: FunctionType) -> bool:
+    return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+
+
+def annotated_result(function: FunctionType) -> Any:
+    """The type of the result, or of a generator's items. `UNKNOWN` if there is none to be had."""
+    try:
+        holder = SimpleNamespace(__annotations__={"return": function.__annotations__["return"]})
+        hint = typing.get_type_hints(holder, function.__globals__, include_extras=True)["return"]
+    except Exception:  # there is none, or it names what only a type checker imports
+        return UNKNOWN
+    if not is_generator(function):
+        return hint
+    items = typing.get_args(hint) if typing.get_origin(hint) in _GENERATORS else ()
+    return items[0] if items else UNKNOWN
+
+
+def written_result(function: FunctionType) -> Any:
+    """A template for what the last `return` or `yield` outside an `except` spells out."""
+    definition = _definition(function)
+    nodes = list(_own_nodes(definition)) if definition else []
+    kind = ast.Yield if is_generator(function) else ast.Return
+    results = [node.value for node in nodes if isinstance(node, kind) and node.value]
+    assigned = {
+        target.id: node.value
+        for node in reversed(nodes)
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value
+        for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
+        if isinstance(target, ast.Name)
+    }
+    template = _template(results[-1], assigned, 0) if results else None
+    return AnyText() if template is None or isinstance(template, str) else template
+
+
+def catches_everything(function: FunctionType) -> bool:
+    """Whether its work ends in a `try` that turns any exception into a result."""
+    definition = _definition(function)
+    blocks = [node for node in definition.body if isinstance(node, ast.Try)] if definition else []
+    return any(
+        ast.unparse(handler.type or ast.Name("Exception")) in ("Exception", "BaseException")
+        and not any(isinstance(node, ast.Raise) for node in ast.walk(handler))
+        for block in blocks[-1:]
+        for handler in block.handlers
+    )
+
+
+def _definition(function: FunctionType) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
+    try:
+        node = ast.parse(textwrap.dedent(inspect.getsource(function.__code__))).body[0]
+    except (OSError, SyntaxError, IndexError):
+        return None
+    return node if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else None
+
+
+def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    foreign = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef | ast.ExceptHandler
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, foreign):
+            yield child
+            yield from _own_nodes(child)
+
+
+def _template(node: ast.expr, assigned: dict[str, ast.expr], depth: int) -> Any:
+    def inner(part: ast.expr) -> Any:
+        return _template(part, assigned, depth + 1) if depth < _MAX_DEPTH else AnyText()
+
+    match node:
+        case ast.Constant(value):
+            return AnyText() if isinstance(value, str) and " " in value else value
+        case ast.Dict(keys, values):
+            pairs = zip(keys, values, strict=True)
+            return {key.value: inner(each) for key, each in pairs if isinstance(key, ast.Constant)}
+        case ast.List(items):
+            return [inner(item) for item in items]
+        case ast.Tuple(items):
+            return tuple(inner(item) for item in items)
+        case ast.ListComp(item):
+            return [inner(item)]
+        case ast.Name(name) if name in assigned:
+            return inner(assigned[name])
+        case ast.IfExp(_, chosen) | ast.BinOp(ast.List() as chosen):
+            return inner(chosen)
+        case ast.Compare():
+            return True
+        case ast.Call(ast.Attribute(ast.Name("json"), "dumps"), [value, *_]):
+            return AsJson(inner(value))
+        case ast.Call(ast.Name("dict"), [], keywords):
+            return {keyword.arg: inner(keyword.value) for keyword in keywords if keyword.arg}
+        case ast.Call(ast.Name(name)) if name in _BY_BUILT_IN:
+            return _BY_BUILT_IN[name]
+    return AnyText()
