@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from loopfakes.engine import Engine
 from loopfakes.errors import InputError
@@ -73,6 +73,35 @@ class FakeModel(Scope):
         """
         self._script.add_branch(match, steps)
         return self
+
+    def run(
+        self,
+        scenario: Callable[[], object],
+        *,
+        raises: type[BaseException] | Iterable[type[BaseException]] = (),
+        real_tools: Tools | str = (),
+        samples: Mapping[str, Any] | None = None,
+        token_budget: int | None = None,
+        checks: Iterable[Callable[[Transcript], object]] = (),
+    ) -> Transcript:
+        """Play `scenario` once as `fuzz` would, with this script for the model, and check it.
+
+        The `tools=` are stood in for, sleeps cost no time, and a hang is a failure. Plain answers
+        follow the script, and steps may be left over. Raises `LoopFailure`.
+        """
+        __tracebackhide__ = True
+        from loopfakes.stage.rehearsal import all_checks, exception_types, rehearse
+        from loopfakes.tools.stand_ins import Toolkit
+
+        if self._open_scopes and real_tools:
+            raise InputError("With real_tools=, call run() on a FakeModel that is not entered.")
+        if not self._open_scopes:
+            self._start(self._script.restarted())
+        self.transcript.terms.raises = exception_types(raises)
+        self.transcript.terms.token_budget = token_budget
+        toolkit = Toolkit(self._targets, real_tools, samples)
+        rehearse(scenario, self._engine, self._script, toolkit, all_checks(checks), self._skip)
+        return self.transcript
 
     @contextmanager
     def serve(self, port: int = 0) -> Iterator[str]:

@@ -146,6 +146,14 @@ class Script(Responder):
             raise ScriptError(f".when() takes text or a function of the request, not {match!r}.")
         self._branches.append(_Branch(match, _reachable([*map(checked, steps)])))
 
+    def fall_back_on(self, step: Step) -> None:
+        """Make `step` the default, unless there is one."""
+        self._default = step if self._default is None else self._default
+
+    @property
+    def branches(self) -> list[tuple[Match, list[Step]]]:
+        return [(branch.match, branch.steps) for branch in self._branches]
+
     def has_branch_for(self, request: Request) -> bool:
         return any(branch.matches(request) for branch in self._branches)
 

@@ -249,6 +249,7 @@ async def async_hook(value):
         (lambda: agent(echo, echo), "Two tools are named echo"),
         (lambda: agent(echo, server_tools=[{"name": "echo"}]), "Two tools are named echo"),
         (lambda: agent(Tool(echo, needs_approval=True)), "needs approve="),
+        (lambda: agent(Tool(echo, name="final_answer")), "Pass answer_type="),
         (lambda: agent(max_turns=0), "max_turns must be 1 or more"),
         (lambda: agent(options={"tools": []}), "options cannot hold"),
         (lambda: agent(on_turn=async_hook), "not awaited"),

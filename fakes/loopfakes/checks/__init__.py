@@ -1,5 +1,13 @@
 """Checks: functions of a `Transcript` that raise `AssertionError` if the loop did wrong."""
 
-from loopfakes.checks.judging import Check, Finding, Verdict, judge, named_checks, run_checks
+from loopfakes.checks.judging import (
+    BUILT_IN,
+    Check,
+    Finding,
+    Verdict,
+    judge,
+    named_checks,
+    run_checks,
+)
 
-__all__ = ["Check", "Finding", "Verdict", "judge", "named_checks", "run_checks"]
+__all__ = ["BUILT_IN", "Check", "Finding", "Verdict", "judge", "named_checks", "run_checks"]

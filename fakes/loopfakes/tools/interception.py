@@ -17,7 +17,6 @@ from loopfakes.tools.invocations import call_original, flattened, is_rebuilt, pi
 from loopfakes.tools.run import Run
 from loopfakes.tools.targets import DISPATCHER, Target
 
-
 Claims = Callable[[Run], bool]
 
 

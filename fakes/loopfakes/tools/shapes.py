@@ -33,7 +33,7 @@ from loopfakes.tools.targets import DISPATCHER, Target
 ValueKind = Literal["plain", "empty", "blank", "none", "huge", "non-ascii", "date", "set", "bytes"]
 
 HUGE_FILLING = "lorem ipsum "
-_ENDINGS = {"huge": " " + HUGE_FILLING * 2000, "non-ascii": " naïve Привет 日本語 🙂"}
+ENDINGS = {"huge": " " + HUGE_FILLING * 2000, "non-ascii": " naïve Привет 日本語 🙂"}
 _NOT_JSON = {"date": datetime.date(2030, 1, 2), "set": {1}, "bytes": b"\xff\x00"}
 _CALL_ID_KEYS = frozenset({"tool_use_id", "tool_call_id", "call_id"})
 
@@ -54,6 +54,19 @@ class Shape:
         value = None if kind == "none" and self.nullable else self._converted(kind, token)
         return [value] if self.yields else value
 
+    def value_written_as(self, text: str) -> Any:
+        """The value that a loop would have sent as `text`, or else a plain one."""
+        parsed: Any = text
+        if not isinstance(self.template, str | AsJson):
+            with contextlib.suppress(ValueError, RecursionError):
+                parsed = json.loads(text)
+            if isinstance(parsed, str):
+                return self.value("plain", text)
+        with contextlib.suppress(Exception):  # as below
+            value = self.convert(parsed)
+            return [value] if self.yields else value
+        return self.value("plain", text)
+
     def _converted(self, kind: ValueKind, token: str) -> Any:
         for candidate in (*self._unusual(kind, token), _filled(self.template, token)):
             with contextlib.suppress(Exception):  # the type's own validators may raise anything
@@ -61,8 +74,8 @@ class Shape:
         return self.convert(_filled(self.template, None))
 
     def _unusual(self, kind: ValueKind, token: str) -> Iterator[Any]:
-        if kind in _ENDINGS:
-            yield _filled(self.template, token + _ENDINGS[kind])
+        if kind in ENDINGS:
+            yield _filled(self.template, token + ENDINGS[kind])
         elif kind == "blank":
             yield _filled(self.template, " \n")
         elif kind == "empty":

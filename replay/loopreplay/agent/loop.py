@@ -159,15 +159,16 @@ class Agent(Generic[Answer]):
             if is_last:
                 request["tool_choice"] = {"type": "none"}
         reply = await fetch(client, request, self.on_text)
-        history.add_reply(
-            content_to_keep(reply, is_last=is_last), reply.stop_reason, usage_of(reply)
-        )
+        content = content_to_keep(reply, is_last=is_last)
+        history.add_reply(content, reply.stop_reason, usage_of(reply))
         if self.on_turn:
             self.on_turn(reply)
 
     @cached_property
     def _tools(self) -> dict[str, Tool]:
         tools = [tool if isinstance(tool, Tool) else Tool(tool) for tool in self.tools]
+        if any(tool.name == FINAL_ANSWER for tool in tools):
+            raise ValueError(f"{FINAL_ANSWER} is the loop's own tool. Pass answer_type= to add it.")
         if self.answer_type is not None:
             tools.append(_terminal_tool(self.answer_type))
         names = [tool.name for tool in tools] + [tool.get("name") for tool in self.server_tools]

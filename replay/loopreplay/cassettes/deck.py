@@ -6,12 +6,12 @@ import os
 import tempfile
 import threading
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from loopfakes.engine import Engine
+from loopfakes.engine import Engine, Responder
 from loopfakes.errors import InputError, LoopWarning
 from loopfakes.intercept.layers import active
 from loopfakes.script import Script
@@ -34,7 +34,13 @@ used_paths: set[Path] = set()
 
 class Deck:
     def __init__(
-        self, path: Path, options: Options, *, how_to_record: str, tools: Collection[str] = ()
+        self,
+        path: Path,
+        options: Options,
+        *,
+        how_to_record: str,
+        tools: Collection[str] = (),
+        make_engine: Callable[[Responder], Engine] | None = None,
     ) -> None:
         """Raises `InputError` for a file that is needed and cannot be read."""
         self._path = path.absolute()  # the test may change its working directory
@@ -49,7 +55,8 @@ class Deck:
         self.options = options
         self.masks = Masks(options.redacted_values, options.redacted_patterns)
         self.lanes = Lanes()
-        self.engine = Engine(Recorder(self), skip=options.skip)
+        recorder = Recorder(self)
+        self.engine = make_engine(recorder) if make_engine else Engine(recorder, skip=options.skip)
         self._tools = tools
         recorded = files.load(path) if exists and mode != "all" else []
         self._playlist = Playlist(recorded, options, self.masks)
@@ -67,8 +74,8 @@ class Deck:
         """Fill in the answer and return its recording; or return None, and the caller gets the
         answer for real and fills it in. Raises `CassetteMiss`."""
         __tracebackhide__ = True
-        if self.engine.failure is not None:
-            raise self.engine.failure
+        if self.records and self.engine.failure is not None:
+            raise self.engine.failure  # nothing will be kept, so nothing more is paid for
         lane = self.lanes.current()
         with self._lock:
             self.masks.catch_up(environment=False)
@@ -161,7 +168,7 @@ class Deck:
 
     def _set_aside(self, failure: Exception) -> None:
         """The replies were paid for, and the fault may well be in the test's own assertions."""
-        if not self.has_recorded or self.engine.failure is not None:
+        if not self.has_recorded or getattr(failure, "check", "") == "cassette":
             return
         entries, spoilt = self._tape.finished()
         note = f"{self.shown_path} was not written, because {spoilt or 'the block failed'}."

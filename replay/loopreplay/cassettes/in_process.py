@@ -70,12 +70,12 @@ class cassette(Scope):
         how = how_to_record(self._options.record)
         deck = Deck(self._path, self._options, how_to_record=how, tools=names)
         self.transcript = deck.engine.transcript
-        other_http = OtherHttp(deck)
+        other_http, tools = OtherHttp(deck), RecordedTools(deck)
         with ExitStack() as stack:
             stack.enter_context(deck.running())
             stack.callback(self._warn_of_real_tools, deck)
             stack.enter_context(deck.lanes.following())
-            stack.enter_context(intercept_tools(self._targets, RecordedTools(deck)))
+            stack.enter_context(intercept_tools(self._targets, tools, tools.claims))
             stack.enter_context(other_http.patching())
             stack.enter_context(activate(deck.engine, other_traffic=other_http.transport))
             self._entered.append(stack.pop_all())

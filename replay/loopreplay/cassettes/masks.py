@@ -56,7 +56,7 @@ class Masks:
         if environment:
             self.learn(credentials.in_environment())
         if (current := temp_folders()) != self._temp_folders:
-            folders = current | self._own_folders
+            folders = self._own_folders | current
             self._folders = _spellings(
                 {n: f for n, f in folders.items() if os.path.dirname(f) != f}
             )

@@ -29,7 +29,7 @@ class Options:
         redact: Texts = (),
         skip: str | Iterable[str] = (),
     ) -> None:
-        self.record = record and _mode(record, "record")
+        self.record = record and _mode(record, "The record mode")
         ignored, self.ignored_patterns = _texts_and_patterns("ignore", ignore)
         self._ignored_urls = tuple(text for text in ignored if text and "://" in text)
         self.ignored_fields = [_field(text) for text in ignored if text not in self._ignored_urls]

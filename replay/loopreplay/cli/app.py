@@ -11,7 +11,7 @@ import sys
 import typer
 
 from loopfakes.errors import InputError
-from loopreplay.cli import reading, serving
+from loopreplay.cli import fuzzing, importing, reading, serving
 
 app = typer.Typer(
     help="Test an agent loop offline: script a fake model, replay cassettes, fuzz the loop.",
@@ -32,9 +32,11 @@ def demo() -> None:
 
 app.command()(serving.serve)
 app.command(context_settings={"allow_interspersed_args": False})(serving.run)
+app.command(cls=fuzzing.FuzzCommand)(fuzzing.fuzz)
 app.command()(reading.show)
 app.command()(reading.diff)
 app.command()(reading.stats)
+app.command("import")(importing.import_cassette)
 
 
 def main() -> None:

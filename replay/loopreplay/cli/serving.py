@@ -9,16 +9,11 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from loopfakes.errors import LoopFailure, LoopWarning
-
-if TYPE_CHECKING:
-    from loopfakes.engine import Engine
-
-_TURNS_KEPT_BY_A_SERVER = 200
 
 Script = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A YAML or JSON list of steps to answer with.")
@@ -26,80 +21,86 @@ Script = Annotated[
 Skip = Annotated[
     list[str] | None, typer.Option(metavar="ID", help="A rule to switch off. May be repeated.")
 ]
+Cassette = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A cassette to replay or record.")
+]
+Record = Annotated[
+    str | None, typer.Option(metavar="MODE", help="When to record: once, none, new or all.")
+]
+UpstreamUrl = Annotated[str | None, typer.Option(metavar="URL", help="The API to record.")]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATH|/REGEX/", help="What to leave out of matching. May be repeated."),
+]
+Redact = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TEXT|/REGEX/", help="What to keep out of the file. May be repeated."),
+]
 
 
 def serve(
     host: Annotated[str, typer.Option(metavar="H", help="The address to bind.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", help="The port; 0 is any free one.")] = 0,
     script: Script = None,
+    cassette: Cassette = None,
+    record: Record = None,
+    upstream: UpstreamUrl = None,
+    ignore: Ignore = None,
+    redact: Redact = None,
     skip: Skip = None,
 ) -> None:
     """Serve the fake model, and print its base URL.
 
-    With no script, every valid request gets a short default reply. Stop it with Ctrl-C or SIGTERM.
+    With no script or cassette, every valid request gets a short default reply. Stop it with Ctrl-C
+    or SIGTERM, which is when a recording is written.
     """
     from loopfakes.server import serving
+    from loopreplay.cli.answering import answering
 
-    engine = _engine(script, skip or [], keep=_TURNS_KEPT_BY_A_SERVER)
+    source = answering(script, cassette, record, upstream, ignore, redact, skip, for_ever=True)
     stop = threading.Event()
-    with _on_signal(lambda _: stop.set()), _warnings_as_lines():
-        with serving(engine, host=host, port=port) as url:
-            print(url, flush=True)
-            while not stop.wait(0.2):  # on Windows, an endless wait would not see Ctrl-C
-                pass
-        if script and engine.failure:
-            print(engine.failure, file=sys.stderr)
+    with (
+        _on_signal(lambda _: stop.set()),
+        _warnings_as_lines(),
+        source.running(),
+        serving(source.engine, host=host, port=port, upstream=source.upstream) as url,
+    ):
+        print(url, flush=True)
+        while not stop.wait(0.2):  # on Windows, an endless wait would not see Ctrl-C
+            pass
 
 
 def run(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", show_default=False)],
     script: Script = None,
+    cassette: Cassette = None,
+    record: Record = None,
+    upstream: UpstreamUrl = None,
+    ignore: Ignore = None,
+    redact: Redact = None,
     skip: Skip = None,
 ) -> None:
     """Run a program with the SDKs' base-URL and key variables pointing at the fake model.
 
-    Exits 1 with the trace if the program broke a rule or the script, or itself failed.
+    Exits 1 with the trace if the program broke a rule, the script or the cassette, or failed.
     """
     from loopfakes.server import serving
+    from loopreplay.cli.answering import answering
     from loopreplay.program import start_program
 
-    engine = _engine(script, skip or [], max_requests=200 if script else None)
+    source = answering(script, cassette, record, upstream, ignore, redact, skip, for_ever=False)
+    engine, upstream_api = source.engine, source.upstream
     try:
-        with _warnings_as_lines(), engine.concluding(), serving(engine) as url:
-            with start_program(command, url) as program, _on_signal(program.send_signal):
+        with _warnings_as_lines(), source.running(), serving(engine, upstream=upstream_api) as url:
+            started = start_program(command, url, keep_keys=upstream_api is not None)
+            with started as program, _on_signal(program.send_signal):
                 status = program.wait()
             if status:
                 problem = f"{command[0]} exited with status {status}."
                 engine.fail(LoopFailure(problem, check="no-crash"))
     except LoopFailure as failure:
-        print(failure, file=sys.stderr)
+        print(failure, *getattr(failure, "__notes__", ()), sep="\n", file=sys.stderr)
         raise typer.Exit(1) from None
-
-
-def _engine(
-    script: Path | None,
-    skip: list[str],
-    *,
-    keep: int | None = None,
-    max_requests: int | None = None,
-) -> Engine:
-    from loopfakes.default_reply import DefaultReply
-    from loopfakes.engine import Engine, Responder
-    from loopfakes.script import Script
-    from loopfakes.script_file import read_script
-    from loopfakes.skipping import skipped
-    from loopfakes.transcript import Transcript
-
-    responder: Responder = DefaultReply()
-    if script:
-        responder = Script()
-        responder.extend(read_script(script))
-    return Engine(
-        responder,
-        skip=skipped(skip),
-        max_requests=None if "bounded" in skip else max_requests,
-        transcript=Transcript(keep=keep),
-    )
 
 
 @contextmanager

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from loopreplay import temp_folders
+
 if TYPE_CHECKING:
     from loopfakes.model import FakeModel
     from loopfakes.transcript import Transcript
@@ -97,6 +99,18 @@ def _loopreplay_markers(request: pytest.FixtureRequest) -> None:
         from loopreplay.pytest_plugin import scopes
 
         scopes.apply_markers(request)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(
+    fixturedef: pytest.FixtureDef[object], request: pytest.FixtureRequest
+) -> Generator[None, object, object]:
+    value = yield
+    if fixturedef.argname == "tmp_path":
+        request.addfinalizer(temp_folders.announce("tmp_path", value))
+    elif fixturedef.argname == "tmp_path_factory" and isinstance(value, pytest.TempPathFactory):
+        request.addfinalizer(temp_folders.announce("basetemp", value.getbasetemp()))
+    return value
 
 
 @pytest.hookimpl(wrapper=True, trylast=True)

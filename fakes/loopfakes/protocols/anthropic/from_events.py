@@ -6,8 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from pydantic_core import from_json
-
+from loopfakes.drafts import partial_arguments
 from loopfakes.protocols.anthropic.lenient import (
     as_integer,
     as_list,
@@ -29,7 +28,7 @@ class Streamed:
     ended: bool = False  # `message_stop` came
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class _Growing:
     block: JsonObject
     pieces: dict[str, list[str]] = field(default_factory=dict)
@@ -48,7 +47,7 @@ def accumulate(events: Iterable[JsonObject]) -> Streamed:
     for event in events:
         kind, index = type_of(event), as_integer(event.get("index"))
         if kind == "message_start":
-            streamed.message = dict(as_object(event.get("message")))
+            streamed.message, by_index = dict(as_object(event.get("message"))), {}
             blocks = [
                 _Growing(as_object(each)) for each in as_list(streamed.message.get("content"))
             ]
@@ -57,6 +56,8 @@ def accumulate(events: Iterable[JsonObject]) -> Streamed:
             blocks.append(by_index[index])
         elif kind == "content_block_delta" and index in by_index:
             _grow(by_index[index], as_object(event.get("delta")))
+        elif kind == "content_block_stop" and event.get("incomplete") and index in by_index:
+            blocks.remove(by_index.pop(index))
         elif kind == "message_delta":
             _conclude(streamed.message, event)
         elif kind == "message_stop":
@@ -88,16 +89,9 @@ def _grown(growing: _Growing, position: int, streamed: Streamed) -> JsonObject:
         elif (arguments := object_in(text)) is not None:
             block[key] = arguments
         elif text:
-            block[key] = _readable_start(text)
+            block[key] = partial_arguments(text)
             streamed.fragments[position] = text
     return block
-
-
-def _readable_start(fragment: str) -> JsonObject:
-    try:
-        return as_object(from_json(fragment.encode(errors="replace"), allow_partial=True))
-    except ValueError:
-        return {}
 
 
 def _conclude(message: JsonObject, event: JsonObject) -> None:

@@ -32,7 +32,8 @@ def block_markers(prompt: Prompt) -> list[Marker]:
     markers = _markers_in(prompt.tools.parts, TOOLS, "tools") if prompt.tools.marked else []
     markers += _markers_in(prompt.system.parts, SYSTEM, "system")
     for index, entry in enumerate(prompt.entries):
-        if MARKED in entry.traits:
+        # A continuation cannot take a marker off a stored message, so only its own count.
+        if MARKED in entry.traits and index >= prompt.inherited:
             markers += _markers_in(entry.parts, index, f"{prompt.path(index)}.content")
     return markers
 

@@ -52,6 +52,7 @@ class Parser:
             tools=self._tools(fields.get("tools", [])),
             system=self._system(fields.get("system", "")),
             entries=list(map(self._message, as_list(fields.get("messages")))),
+            sent_bytes=len(http.body),
         )
 
     def _expand_thread(self, prompt: Prompt) -> None:
@@ -60,6 +61,7 @@ class Parser:
             held = thread.prompt
             prompt.tools, prompt.system = held.tools, held.system
             prompt.entries = [*held.entries, thread.reply, *prompt.entries]
+            prompt.sent_bytes += held.sent_bytes
             prompt.inherited = len(held.entries) + 1
 
 

@@ -27,6 +27,7 @@ class Prompt:
     tools: Toolbox
     system: Entry
     entries: list[Entry]  # with those that a thread holds
+    sent_bytes: int  # likewise
     inherited: int = 0  # how many of the entries came from a thread
 
     @cached_property
@@ -40,8 +41,7 @@ class Prompt:
 
     @property
     def tool_preamble_tokens(self) -> float:
-        """What the API adds to the prompt to explain tools."""
-        return tokens.WITH_TOOLS if self.tools.parts else 0
+        return tokens.tool_preamble(self.model) if self.tools.parts else 0
 
     @property
     def tokens_before_system(self) -> float:
@@ -57,6 +57,8 @@ class Prompt:
         overhead = sum([entry.overhead for entry in shown])
         if self.thinking_type == "enabled":
             overhead += tokens.WITH_ENABLED_THINKING
+        if self.forces_tool and not self.model.until(4, 4):
+            overhead += tokens.WITH_FORCED_TOOL
         return self.tokens_before_system + tokens.Size(characters, overhead).tokens(self.model)
 
     @cached_property

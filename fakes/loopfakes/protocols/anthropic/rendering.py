@@ -13,6 +13,11 @@ from loopfakes.protocols.anthropic.errors import error_body
 from loopfakes.protocols.anthropic.lenient import type_of
 from loopfakes.protocols.anthropic.prompt import Prompt
 from loopfakes.protocols.anthropic.reading import block_view
+from loopfakes.protocols.anthropic.stops import (
+    leaves_out_last_block,
+    stop_details,
+    with_incomplete_content,
+)
 from loopfakes.protocols.anthropic.to_events import message_events
 from loopfakes.protocols.anthropic.tokens import CALL_TYPES
 from loopfakes.protocols.anthropic.usage import Cached, server_tool_usage, usage_of
@@ -27,10 +32,27 @@ from loopfakes.wire import (
 )
 
 _PING = Event("ping", '{"type": "ping"}')
-_REFUSAL = {"type": "refusal", "category": None, "explanation": None}
 
 
-def compose(draft: Draft, request: Request, cached: Cached, entropy: Entropy) -> JsonObject:
+def render(
+    draft: Draft, request: Request, cached: Cached, entropy: Entropy
+) -> tuple[JsonObject, HttpResponse, Reply]:
+    """The message, the response that carries it, and the reply that the loop gets."""
+    written = _compose(draft, request, cached, entropy)
+    incomplete = leaves_out_last_block(draft, request.parsed)
+    message = with_incomplete_content(written, draft) if incomplete else written
+    headers = {"request-id": new_id("req", entropy)}
+    if request.stream:
+        payloads = message_events(written, lambda at, block: _pieces(at, block, draft, entropy))
+        if incomplete:
+            payloads[-3]["incomplete"] = True  # the last content_block_stop
+        response = _stream(_until_fault(payloads, draft), draft, headers, entropy)
+    else:
+        response = json_response(200, message, headers)
+    return message, response, _reply(message, draft)
+
+
+def _compose(draft: Draft, request: Request, cached: Cached, entropy: Entropy) -> JsonObject:
     prompt: Prompt = request.parsed
     content = wire_content(draft, prompt, entropy)
     calls = any(block["type"] == "tool_use" for block in content)
@@ -44,27 +66,23 @@ def compose(draft: Draft, request: Request, cached: Cached, entropy: Entropy) ->
         "content": content,
         "stop_reason": stop,
         "stop_sequence": sequence if stop == "stop_sequence" else None,
-        "stop_details": _REFUSAL if stop == "refusal" else None,
+        "stop_details": stop_details(stop, prompt, entropy),
         "usage": server_tool_usage(content) | usage_of(draft, prompt, cached),
     }
 
 
-def respond(message: JsonObject, draft: Draft, stream: bool, entropy: Entropy) -> HttpResponse:
-    headers = {"request-id": new_id("req", entropy)}
-    if not stream:
-        return json_response(200, message, headers)
-    payloads = _until_fault(
-        message_events(message, lambda index, block: _pieces(index, block, draft, entropy)), draft
-    )
+def _stream(
+    payloads: list[JsonObject], draft: Draft, headers: dict[str, str], entropy: Entropy
+) -> HttpResponse:
     padding = entropy.bytes("padding", len(payloads))
     events = [_padded(payload, byte % 16) for payload, byte in zip(payloads, padding, strict=True)]
-    if message["content"]:
+    if draft.blocks:
         events.insert(2, _PING)
     broken = draft.fault is not None and draft.fault.kind == "drop"
     return stream_response(events, headers | {"cache-control": "no-cache"}, broken=broken)
 
 
-def reply_of(message: JsonObject, draft: Draft) -> Reply:
+def _reply(message: JsonObject, draft: Draft) -> Reply:
     blocks = list(map(_served, draft.blocks, message["content"]))
     reply = Reply(blocks, message["stop_reason"], Usage(message["usage"]))
     if draft.fault:

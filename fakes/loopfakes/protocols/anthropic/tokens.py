@@ -14,7 +14,7 @@ PER_MESSAGE = 4
 PER_TOOL = 35
 PER_CALL = 50
 PER_MEDIUM = 1500  # an image or a PDF, whose bytes are not looked at
-WITH_TOOLS = 490
+WITH_FORCED_TOOL = 110  # from 4.5 on
 WITH_FORMAT = 150
 WITH_ENABLED_THINKING = 30
 
@@ -35,6 +35,15 @@ class Size(NamedTuple):
 
 def tokens_per_character(model: Model) -> float:
     return 0.22 * 1.35 if model.since(4, 7) else 0.22
+
+
+def tool_preamble(model: Model) -> int:
+    """What the API adds to a prompt to explain tools: the medians of recorded requests."""
+    if model.until(4, 4):
+        return 330
+    if model.since(4, 8):
+        return 360
+    return 700 if model.since(4, 7) else 490
 
 
 def total(sizes: list[Size], overhead: int = 0) -> Size:

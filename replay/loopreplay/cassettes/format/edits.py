@@ -56,7 +56,8 @@ def _compare(old: Json, new: Json, path: str, edits: Edits) -> None:
         compared = old == new or _compare_texts(old, new, path, inner)
     else:
         compared = repr(old) == repr(new)
-    if compared and not _is_smaller(new, inner.size):
+    only_grows = bool(old) and not (inner.remove or inner.set)
+    if compared and (only_grows or not _is_smaller(new, inner.size)):
         edits.remove += inner.remove
         edits.set |= inner.set
         edits.append |= inner.append

@@ -11,7 +11,7 @@ import yaml
 from loopfakes import yaml_file
 from loopfakes.errors import InputError
 from loopfakes.trace import clipped
-from loopfakes.wire import Json, parse_json
+from loopfakes.wire import Json, JsonObject, parse_json
 
 JSON_TAG = "!json"
 JSON_DEPTH = 56  # the tag is not read further in, so that its own nesting cannot add up unbounded
@@ -91,8 +91,12 @@ class _Loader(yaml.CSafeLoader):
             return [self._data(item, depth + 1) for item in node.value]
         if not isinstance(node, yaml.MappingNode):
             return node.value
-        fields = {}
+        fields: JsonObject = {}
+        merged: JsonObject = {}
         for key, value in node.value:
+            if key.tag == f"{_TAG}merge":
+                merged |= self._merged(value, depth)
+                continue
             # A key is text whatever it looks like, as in JSON.
             plain = isinstance(key, yaml.ScalarNode) and key.tag != JSON_TAG
             name = key.value if plain else self._data(key, depth + 1)
@@ -101,7 +105,14 @@ class _Loader(yaml.CSafeLoader):
             if name in fields:
                 raise _refusal(key, f"the key {clipped(name)} occurs twice")
             fields[name] = self._data(value, depth + 1)
-        return fields
+        return merged | fields if merged else fields
+
+    def _merged(self, node: yaml.Node, depth: int) -> JsonObject:
+        data = self._data(node, depth + 1)
+        mappings = data if isinstance(data, list) else [data]
+        if not all(isinstance(mapping, dict) for mapping in mappings):
+            raise _refusal(node, "only mappings can be merged with <<")
+        return {name: item for mapping in reversed(mappings) for name, item in mapping.items()}
 
 
 def _unwrapped(tag: str, data: Json) -> Json:

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import yaml
 
 from loopfakes.wire import Json, JsonObject
+from loopreplay.cassettes.format.shared_fields import shared_fields
 from loopreplay.cassettes.format.yaml_in import JSON_DEPTH, JSON_TAG
 
 _TAG = "tag:yaml.org,2002:"
@@ -26,7 +27,7 @@ _CONFLICT_MARKER = re.compile(r"^(<{7}|={7}|>{7})", re.MULTILINE)
 
 def dump(head: JsonObject, entries: Sequence[JsonObject], tail: JsonObject) -> str:
     output = io.StringIO()
-    dumper = _Dumper(output, allow_unicode=True, width=2**31 - 1)
+    dumper = _Dumper(output, shared_fields(each["response"] for each in entries if "turn" in each))
     nodes = [dumper.entry(entry) for entry in entries]
     listed = (dumper.node("entries"), yaml.SequenceNode(f"{_TAG}seq", nodes, flow_style=False))
     pairs = [*dumper.entry(head).value, listed, *dumper.entry(tail).value]
@@ -39,8 +40,9 @@ def dump(head: JsonObject, entries: Sequence[JsonObject], tail: JsonObject) -> s
 class _Dumper(yaml.SafeDumper):  # the C one loses block style at an emoji
     """Writes a large value once, and an alias wherever it occurs again."""
 
-    def __init__(self, output: io.StringIO, *, allow_unicode: bool, width: int) -> None:
-        super().__init__(output, allow_unicode=allow_unicode, width=width)
+    def __init__(self, output: io.StringIO, shared: dict[int, JsonObject]) -> None:
+        super().__init__(output, allow_unicode=True, width=2**31 - 1)
+        self._shared = shared
         self._nodes: dict[bytes, yaml.Node] = {}
         self._labels: dict[yaml.Node, str] = {}
         self._label_uses: Counter[str] = Counter()
@@ -82,6 +84,8 @@ class _Dumper(yaml.SafeDumper):  # the C one loses block style at an emoji
             return self.represent_data(value)
         if depth >= JSON_DEPTH - 8:
             return _json_node(value)
+        if isinstance(value, dict) and id(value) in self._shared:
+            return self._merged(value, self._shared[id(value)], label, depth)
         node: yaml.CollectionNode
         if isinstance(value, list):
             children = [self.node(item, label, depth + 1) for item in value]
@@ -92,6 +96,15 @@ class _Dumper(yaml.SafeDumper):  # the C one loses block style at an emoji
             node = yaml.MappingNode(f"{_TAG}map", list(zip(keys, children, strict=True)))
         node.flow_style = _is_numbers(value) or (size < _LINE and all(map(_fits_a_line, children)))
         return node
+
+    def _merged(self, value: JsonObject, common: JsonObject, label: str, depth: int) -> yaml.Node:
+        merge = (yaml.ScalarNode(f"{_TAG}merge", "<<"), self.node(common, f"every_{label}", depth))
+        own = [
+            (self.node(key), self.node(item, key, depth + 1))
+            for key, item in value.items()
+            if key not in common
+        ]
+        return yaml.MappingNode(f"{_TAG}map", [merge, *own], flow_style=False)
 
 
 def _text_node(text: str, depth: int) -> yaml.ScalarNode:

@@ -23,6 +23,10 @@ class RecordedTools:
         self._deck = deck
         self._running: dict[Run, Entry] = {}
 
+    def claims(self, run: Run) -> bool:
+        """A loop may build its own instance of a tool's class, which must not really run either."""
+        return run.name in self._deck.engine.transcript.tool_names
+
     def before(self, run: Run, target: Target) -> Behaviour | None:
         __tracebackhide__ = True
         deck, transcript = self._deck, self._deck.engine.transcript

@@ -36,8 +36,8 @@ def cache_markers(prompt: Prompt) -> Iterator[Violation]:
     elif automatic and markers[-1].ttl != automatic.ttl:
         yield Violation(
             CACHE_TTL_CONFLICT,
-            f"cache_control: ttl='{automatic.ttl}' differs from the ttl='{markers[-1].ttl}' of "
-            f"{markers[-1].path}cache_control, the last cacheable block.",
+            f"Top-level cache_control has ttl='{automatic.ttl}' but the target block already has "
+            f"cache_control with ttl='{markers[-1].ttl}'",
         )
     if len(markers) > _MAX_MARKERS:
         text = f"A maximum of {_MAX_MARKERS} blocks with cache_control may be provided."

@@ -1,0 +1,57 @@
+"""Keeping a scenario from starting processes and from waiting for a keyboard."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from loopfakes.patching import patch
+
+_STARTS_A_PROCESS = frozenset(
+    {
+        "os.exec",
+        "os.fork",
+        "os.forkpty",
+        "os.posix_spawn",
+        "os.spawn",
+        "os.startfile",
+        "os.system",
+        "pty.spawn",
+        "subprocess.Popen",
+    }
+)
+# These ask the system about itself with fixed commands, on behalf of any library.
+_HARMLESS_MODULES = frozenset({"ctypes.util", "platform", "uuid"})
+
+_guards: list[Callable[[str], None]] = []
+
+
+def guard_processes(stack: ExitStack, before_start: Callable[[str], None]) -> None:
+    """`before_start` is told how a process is about to be started, and raises to prevent it."""
+    _add_audit_hook()
+    _guards.append(before_start)
+    stack.callback(_guards.remove, before_start)
+
+
+def close_input(stack: ExitStack) -> None:
+    def no_input(prompt: object = "", /) -> str:
+        raise EOFError("input() has nobody to ask during a test")
+
+    patch(stack, builtins, "input", no_input)
+
+
+@functools.cache  # an audit hook cannot be removed, so there is one, and it is idle without guards
+def _add_audit_hook() -> None:
+    sys.addaudithook(_audit)
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if _guards and event in _STARTS_A_PROCESS:
+        stack = traceback.walk_stack(sys._getframe())
+        if _HARMLESS_MODULES.isdisjoint(frame.f_globals.get("__name__") for frame, _ in stack):
+            _guards[-1](event)

@@ -1,0 +1,88 @@
+"""The threads that are still alive when their scenario has ended."""
+
+from __future__ import annotations
+
+import threading
+from types import FrameType
+
+from loopfakes.errors import LoopStopped
+from loopfakes.places import place_in_stack
+from loopfakes.stage.clock import Clock, real_now, real_sleep
+from loopfakes.stage.crew import Crew
+from loopfakes.stage.threads import State, abandon, state_of
+
+_JUMPS_TO_FINISH = 20
+_SECONDS_TO_FINISH = 0.5
+_POLL_SECONDS = 0.0002
+
+
+class Leftovers:
+    def __init__(self, crew: Crew, clock: Clock) -> None:
+        self.places: dict[str, None] = {}  # where they were seen, in order
+        self._crew = crew
+        self._clock = clock
+
+    def settle(self, *, hung: bool) -> None:
+        """Let them finish within their own conversation, and set aside those that do not."""
+        if not hung:
+            self._let_finish()
+        for thread, frame in self._alive().items():
+            is_users = place_in_stack(frame) is not None
+            if hung and (is_users or state_of(frame) is not State.BLOCKED):
+                self._set_aside(thread)
+                self._crew.unseen.add(thread.ident)
+                abandon(thread, LoopStopped)
+            elif self._is_at_work(thread, frame):
+                self._note(frame)
+                # What a library keeps in the background may serve later conversations too.
+                (self._set_aside if is_users else self._crew.members.discard)(thread)
+            else:
+                self._note(frame)
+
+    def dismiss(self) -> None:
+        """The run is over. A stray that went on would reach the real tools and the network."""
+        self.settle(hung=False)
+        self._crew.members.clear()
+        self._clock.closing.set()
+        strays = [each for each in list(self._crew.strays) if each.ident not in self._crew.unseen]
+        for thread in strays:
+            abandon(thread, LoopStopped)
+        deadline = real_now() + _SECONDS_TO_FINISH
+        for thread in strays:
+            if thread.is_alive():
+                thread.join(max(0, deadline - real_now()))
+
+    def _let_finish(self) -> None:
+        last_jump, deadline = self._clock.jumps + _JUMPS_TO_FINISH, real_now() + _SECONDS_TO_FINISH
+        me = threading.get_ident()
+        self._crew.unseen.add(me)  # so that the clock does not wait for this thread
+        try:
+            while self._clock.jumps < last_jump and real_now() < deadline:
+                working = [each for each in self._alive().items() if self._is_at_work(*each)]
+                if not working:
+                    return
+                for thread, frame in working:
+                    if thread.ident in self._clock.deadlines:
+                        self._note(frame)
+                real_sleep(_POLL_SECONDS)
+        finally:
+            self._crew.unseen.discard(me)
+
+    def _alive(self) -> dict[threading.Thread, FrameType]:
+        frames = self._crew.others()
+        return {
+            thread: frames[thread.ident]
+            for thread in list(self._crew.members)
+            if thread.ident in frames and thread.is_alive()
+        }
+
+    def _is_at_work(self, thread: threading.Thread, frame: FrameType) -> bool:
+        return thread.ident in self._clock.deadlines or state_of(frame) is State.UNKNOWN
+
+    def _set_aside(self, thread: threading.Thread) -> None:
+        self._crew.members.discard(thread)
+        self._crew.strays.add(thread)
+
+    def _note(self, frame: FrameType) -> None:
+        if place := place_in_stack(frame):
+            self.places[f"{place.function} in {place.file}"] = None

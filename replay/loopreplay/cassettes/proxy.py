@@ -1,0 +1,46 @@
+"""A cassette behind the server, for programs in any language."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from loopfakes.engine import Engine, Responder
+from loopfakes.errors import InputError
+from loopreplay.cassettes.deck import Deck
+from loopreplay.cassettes.options import Options
+
+_HOW_TO_RECORD = "run the same command with --record {mode} --upstream URL"
+
+
+def open_for_server(
+    path: Path,
+    *,
+    record: str | None,
+    has_upstream: bool,
+    ignore: Sequence[str],
+    redact: Sequence[str],
+    make_engine: Callable[[Responder], Engine],
+) -> Deck:
+    """In `ignore` and `redact`, `/text/` is a regular expression. Raises `InputError`."""
+    options = Options(record=record, ignore=map(_parsed, ignore), redact=map(_parsed, redact))
+    if any("://" in text and not text.startswith("/") for text in ignore):
+        raise InputError("--ignore takes no URL: the server sees only model requests.")
+    deck = Deck(path, options, how_to_record=_HOW_TO_RECORD, make_engine=make_engine)
+    absent = "" if path.exists() else f"{path} does not exist. "
+    if deck.records and not has_upstream:
+        advice = "To record, name the API with --upstream, such as https://api.anthropic.com."
+        raise InputError(absent + advice)
+    if absent and not deck.records:
+        raise InputError(f"{absent}To record it, {_HOW_TO_RECORD.format(mode='once')}.")
+    return deck
+
+
+def _parsed(text: str) -> str | re.Pattern[str]:
+    if len(text) < 3 or text[0] != "/" or text[-1] != "/":
+        return text
+    try:
+        return re.compile(text[1:-1])
+    except re.error as problem:
+        raise InputError(f"{text} is not a regular expression: {problem}.") from None

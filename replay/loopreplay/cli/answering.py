@@ -1,0 +1,104 @@
+"""What answers behind `serve` and `run`: a script, a cassette or the default reply."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import NamedTuple
+
+from loopfakes.default_reply import DefaultReply
+from loopfakes.engine import Engine, Responder
+from loopfakes.errors import InputError, LoopFailure
+from loopfakes.script import Script
+from loopfakes.script_file import read_script
+from loopfakes.server.upstream import Upstream
+from loopfakes.skipping import skipped
+from loopfakes.transcript import Transcript
+
+_TURNS_KEPT_BY_A_SERVER = 200
+_REQUESTS_OF_A_SCRIPTED_RUN = 200
+
+
+class Source(NamedTuple):
+    engine: Engine
+    running: Callable[[], AbstractContextManager[None]]  # ends with the verdict
+    upstream: Upstream | None = None  # only while recording
+
+
+def answering(
+    script: Path | None,
+    cassette: Path | None,
+    record: str | None,
+    upstream: str | None,
+    ignore: list[str] | None,
+    redact: list[str] | None,
+    skip: list[str] | None,
+    *,
+    for_ever: bool,
+) -> Source:
+    """With `for_ever`, a failure is printed at the end and not raised. Raises `InputError`."""
+    flags = {"--record": record, "--upstream": upstream, "--ignore": ignore, "--redact": redact}
+    if cassette is None:
+        if given := [flag for flag, value in flags.items() if value is not None]:
+            raise InputError(f"{given[0]} needs --cassette FILE.")
+        return _scripted(script, skipped(skip or []), for_ever)
+    if script:
+        raise InputError("Give --script or --cassette, not both.")
+    from loopreplay.cassettes.proxy import open_for_server
+
+    api = None if upstream is None else Upstream(upstream)
+    engine_type = _ServersEngine if for_ever else Engine
+    deck = open_for_server(
+        cassette,
+        record=record,
+        has_upstream=api is not None,
+        ignore=ignore or [],
+        redact=redact or [],
+        make_engine=lambda responder: engine_type(
+            responder, skip=skipped(skip or []), transcript=_transcript(for_ever)
+        ),
+    )
+    return Source(deck.engine, deck.running, api if deck.records else None)
+
+
+def _scripted(script: Path | None, skip: frozenset[str], for_ever: bool) -> Source:
+    responder: Responder = DefaultReply()
+    if script:
+        responder = Script()
+        responder.extend(read_script(script))
+    is_bounded = script and not for_ever and "bounded" not in skip
+    limit = _REQUESTS_OF_A_SCRIPTED_RUN if is_bounded else None
+    engine = Engine(responder, skip=skip, max_requests=limit, transcript=_transcript(for_ever))
+    if not for_ever:
+        return Source(engine, engine.concluding)
+    return Source(engine, (lambda: _printing_failure(engine)) if script else nullcontext)
+
+
+def _transcript(for_ever: bool) -> Transcript:
+    return Transcript(keep=_TURNS_KEPT_BY_A_SERVER if for_ever else None)
+
+
+@contextmanager
+def _printing_failure(engine: Engine) -> Iterator[None]:
+    yield
+    if engine.failure:
+        print(engine.failure, file=sys.stderr)
+
+
+class _ServersEngine(Engine):
+    """A failure is told to its own client, and neither hides the next nor spoils a recording."""
+
+    _first: LoopFailure | None = None
+
+    def fail(self, failure: LoopFailure) -> LoopFailure:
+        self._first = self._first or failure
+        return failure
+
+    @contextmanager
+    def concluding(self) -> Iterator[None]:
+        with super().concluding():
+            yield
+        if self._first:
+            print(self._first, file=sys.stderr)

@@ -1,0 +1,107 @@
+"""`fuzz` and `adversaries`."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from loopfakes.conversation import Request
+from loopfakes.errors import LoopFailure, LoopWarning
+from loopfakes.steps import ForeverStep, Step
+from loopfakes.tools.stand_ins import Toolkit
+from loopfakes.tools.targets import Tools, find_targets
+from loopfakes.transcript import Transcript
+from loopreplay.fuzzer.adversary import Adversary, Setting
+from loopreplay.fuzzer.plans import Plan, behaviours
+from loopreplay.fuzzer.report import Report
+from loopreplay.fuzzer.runs import Options, explore, summarise
+from loopreplay.fuzzer.scenarios import ScenarioSubject
+from loopreplay.fuzzer.search import Budget
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+
+def fuzz(
+    scenario: Callable[[], object],
+    *,
+    tools: Tools = (),
+    real_tools: Tools | str = (),
+    samples: Mapping[str, Any] | None = None,
+    raises: type[BaseException] | Iterable[type[BaseException]] = (),
+    max_requests: int = 50,
+    token_budget: int | None = None,
+    examples: int = 200,
+    seed: int | None = None,
+    start: str | os.PathLike[str] | Transcript | None = None,
+    checks: Iterable[Callable[[Transcript], object]] = (),
+    skip: Iterable[str] = (),
+) -> Report:
+    """Run the sync or async `scenario` against `examples` conversations with a hostile model.
+
+        fuzz(lambda: run("Where is my order?"), tools=TOOLS, raises=Incomplete, max_requests=13)
+
+    The `tools` are stood in for and never run. `raises` names the exceptions with which the loop
+    may give up. Raises `LoopFailure`, with the shortest conversation for each bug and a test that
+    repeats it, or `ValueError` if the loop cannot be fuzzed safely.
+    """
+    __tracebackhide__ = True
+    options = Options(
+        list(tools) if isinstance(tools, Iterator) else tools,
+        real_tools,
+        samples,
+        raises,
+        max_requests,
+        token_budget,
+        examples,
+        seed,
+        start,
+        [checks] if callable(checks) else list(checks),
+        [skip] if isinstance(skip, str) else list(skip),
+    )
+    budget = Budget(examples, options.chosen_seed())
+    results = explore(ScenarioSubject(scenario), options, budget, on_example=lambda: None)
+    report, cautions = summarise([results], options)
+    if report.failures:
+        shortest = report.failures[0]
+        transcript = results.transcripts[shortest.id]
+        failure = LoopFailure(
+            str(report), check=shortest.check, id=shortest.id, transcript=transcript
+        )
+        raise failure from (transcript.outcome if shortest.check == "no-crash" else None)
+    for caution in cautions:
+        warnings.warn(caution, LoopWarning, stacklevel=2)
+    return report
+
+
+def adversaries(*, tools: Tools = (), faults: bool = True) -> SearchStrategy[Step]:
+    """Hostile models, each as one step that answers every request from then on.
+
+        @given(adversaries(tools=TOOLS))
+        def test_history_stays_valid(adversary):
+            with FakeModel(adversary, tools=TOOLS), suppress(Incomplete, anthropic.APIError):
+                run("Where is my order?")
+
+    Only the `tools` are called. Without `faults` there is no error and no broken connection.
+    """
+    from loopreplay.fuzzer.strategies import ALL_ENDINGS, ENDINGS_WITHOUT_FAULTS, plans
+
+    setting = Setting(Toolkit(find_targets(tools)))
+    strategy = plans(ALL_ENDINGS if faults else ENDINGS_WITHOUT_FAULTS)
+    return strategy.map(lambda plan: ForeverStep(_DrawnAdversary(plan, setting)))
+
+
+class _DrawnAdversary:
+    def __init__(self, plan: Plan, setting: Setting) -> None:
+        self._plan = plan
+        self._adversary = Adversary(plan, setting)
+
+    def __call__(self, request: Request) -> Step:
+        return self._adversary.step_for(request)
+
+    def __repr__(self) -> str:
+        moves = [" + ".join(behaviours(move)) for move in self._plan.moves]
+        cycle = [" + ".join(behaviours(move)) for move in self._plan.cycle] or ["plain text"]
+        return f"<adversary: {'; '.join([*moves, 'for ever ' + ', '.join(cycle)])}>"

@@ -1,0 +1,203 @@
+"""Fitting a move to a request: the step that comes nearest, of those a real API could give."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from loopfakes.blocks import Block, Call, Raw, Text, Think
+from loopfakes.conversation import Request
+from loopfakes.drafts import resolve
+from loopfakes.plausibility import implausibilities
+from loopfakes.protocols.base import ServerWork
+from loopfakes.stage.answers import answer_text, callable_tools, plain_answer, protocol_named
+from loopfakes.steps import CutStep, DropStep, ErrorStep, ReplyStep, Step
+from loopfakes.tools.shapes import ENDINGS
+from loopfakes.tools.stand_ins import Toolkit
+from loopfakes.tools.tokens import token
+from loopreplay.fuzzer.calls import behaviour_of, call_to
+from loopreplay.fuzzer.plans import (
+    ANSWER,
+    BREAKS,
+    CUTS,
+    FAULTS,
+    UNKNOWN_TOOL,
+    Move,
+    Part,
+    Ponder,
+    Say,
+    Search,
+    Use,
+)
+
+_UNKNOWN_NAME = "no_such_tool"
+_ALMOST_ALL = 0.99
+
+
+@dataclass(slots=True)
+class Numbering:
+    """Keeps each text, each call's arguments and each result apart from all the others."""
+
+    texts: int = 0
+    calls: int = 0
+    last_call: Call | None = None
+
+
+class Composer:
+    def __init__(self, toolkit: Toolkit, retry_after: float | None = None) -> None:
+        self.numbering = Numbering()
+        self._toolkit = toolkit
+        self._retry_after = retry_after
+
+    def compose(self, wanted: Move, request: Request) -> tuple[Move, Step]:
+        """The move as it could be made, and its step."""
+        protocol = protocol_named(request.protocol)
+        work = protocol.server_work(request)
+        move = self._allowed(wanted, request, work)
+        if move.ending in FAULTS:
+            status = move.status
+            return move, ErrorStep(status, self._retry_after) if status else DropStep()
+        if move != ANSWER:
+            blocks = [Raw(block) for block in work.owed]
+            made = [block for part in move.parts for block in self._blocks(part, request, work)]
+            summary = [Raw(work.summary)] if move.ending == "compaction" and work.summary else []
+            step = _ended(move, (*blocks, *made, *summary))
+            if not any(implausibilities(resolve(step, request), request, protocol)):
+                return move, step
+        return ANSWER, self._answer(request)
+
+    def adapted(self, recorded: ReplyStep, request: Request) -> Step | None:
+        """A recorded reply, or None if the loop has come to a request that it does not suit."""
+        protocol = protocol_named(request.protocol)
+        unsuited = any(implausibilities(resolve(recorded, request), request, protocol))
+        return None if unsuited else _simplest(recorded)
+
+    def _answer(self, request: Request) -> Step:
+        self.numbering.texts += 1
+        answer = plain_answer(request, self._toolkit, self.numbering.texts)
+        blocks = [
+            self._acted(each, Use()) if isinstance(each, Call) else each for each in answer.blocks
+        ]
+        return _simplest(replace(answer, blocks=tuple(blocks)))
+
+    def _allowed(self, move: Move, request: Request, work: ServerWork) -> Move:
+        ending = move.ending
+        if ending in BREAKS and not request.stream:
+            ending = "http-error" if ending == "error-event" else "dropped-connection"
+        if ending in FAULTS:
+            status = move.status if ending == "http-error" else 0
+            return Move((), ending, status=status, outage=move.outage)
+        if ending not in ("whole", *BREAKS, *request.latitude.stops):
+            ending = "whole"
+        parts = [each for part in move.parts if (each := self._allowed_part(part, request, work))]
+        uses = [part for part in parts if isinstance(part, Use)]
+        if ending in ("pause_turn", "stop_sequence", "compaction", "server_timeout"):
+            uses = []
+        elif not request.latitude.parallel_calls:
+            del uses[1:]
+        if ending == "pause_turn" and not any(isinstance(part, Search) for part in parts):
+            return ANSWER
+        parts = _in_order(parts, uses, may_wait=ending == "pause_turn" or bool(uses), ending=ending)
+        if move.parts and not parts:
+            return ANSWER
+        return Move(tuple(parts), ending, move.at if ending in (*CUTS, *BREAKS) else 0.5)
+
+    def _allowed_part(self, part: Part, request: Request, work: ServerWork) -> Part | None:
+        latitude = request.latitude
+        match part:
+            case Ponder() if not latitude.thinking:
+                return None
+            case Search() if work.call is None or latitude.tool_choice != "auto":
+                return None
+            case Say() if latitude.tool_choice in ("any", "tool"):
+                return None
+            case Say() if latitude.output_schema is not None:
+                return Say()
+            case Use():
+                return self._allowed_use(part, request)
+        return part
+
+    def _allowed_use(self, use: Use, request: Request) -> Use | None:
+        tools = callable_tools(request, self._toolkit)
+        if not tools:
+            return None
+        if use.tool == UNKNOWN_TOOL:
+            constrained = request.latitude.forced_tool or all(tool.strict for tool in tools)
+            return Use() if constrained else Use(UNKNOWN_TOOL)
+        use = replace(use, tool=use.tool % len(tools))
+        if use.arguments == "invalid-json" and not request.latitude.invalid_json:
+            use = replace(use, arguments="absent")
+        return Use(use.tool, use.arguments) if self._toolkit.is_real(tools[use.tool].name) else use
+
+    def _blocks(self, part: Part, request: Request, work: ServerWork) -> Iterator[Block]:
+        match part:
+            case Say("empty" | "blank" as kind):
+                yield Text("" if kind == "empty" else "\n\n")
+            case Say(kind):
+                self.numbering.texts += 1
+                sentence = f"Reply {self.numbering.texts}: this is what the model had to say."
+                yield Text(answer_text(request, sentence + ENDINGS.get(kind, "")))
+            case Ponder(redacted):
+                yield Think("" if redacted else "Let me think about this.", redacted)
+            case Search(pending):
+                found = (work.call, None if pending else work.result)
+                yield from (Raw(block) for block in found if block)
+            case Use():
+                yield self._call(part, request)
+
+    def _call(self, use: Use, request: Request) -> Call:
+        if use.tool == UNKNOWN_TOOL:
+            # No arguments, since some loops pass them on without looking at the name.
+            return self._acted(Call(_UNKNOWN_NAME, {}), use)
+        tool, last = callable_tools(request, self._toolkit)[use.tool], self.numbering.last_call
+        if use.arguments == "repeated" and last and last.name == tool.name:
+            return self._acted(last, use)
+        self.numbering.last_call = call_to(tool, use.arguments, self.numbering.calls)
+        return self._acted(self.numbering.last_call, use)
+
+    def _acted(self, call: Call, use: Use) -> Call:
+        self.numbering.calls += 1
+        shape = self._toolkit.shape(call.name)
+        if shape is None:
+            return call
+        return replace(call, behaviour=behaviour_of(use, shape, token(self.numbering.calls)))
+
+
+def _in_order(parts: list[Part], uses: list[Use], *, may_wait: bool, ending: str) -> list[Part]:
+    """A model thinks first, and a server call only waits at the end of its own part of a reply."""
+    kept: list[Part] = []
+    for part in parts:
+        if not isinstance(part, Use) or sum(isinstance(each, Use) for each in kept) < len(uses):
+            kept.append(part)
+    waits = may_wait and ending in ("whole", "pause_turn") and Search(pending=True) in kept
+    kept = [part for part in kept if not waits or part != Search(pending=True)]
+    kept = [Search() if isinstance(part, Search) else part for part in kept]
+    if waits:
+        first_use = next((at for at, part in enumerate(kept) if isinstance(part, Use)), len(kept))
+        kept.insert(first_use, Search(pending=True))
+    thoughts = [at for at, part in enumerate(kept) if isinstance(part, Ponder)]
+    if thoughts:
+        kept.insert(0, kept.pop(thoughts[0]))
+    return kept
+
+
+def _ended(move: Move, blocks: tuple[Block, ...]) -> Step:
+    if move.ending in CUTS and blocks:
+        stop = None if move.ending == "max_tokens" else move.ending
+        return CutStep(_simplest(ReplyStep(blocks, stop)), min(move.at, _ALMOST_ALL))
+    if move.ending in BREAKS:
+        inner = _simplest(ReplyStep(blocks))
+        if move.ending == "error-event":
+            return ErrorStep(529, after=inner, at=move.at)
+        return DropStep(inner, move.at, silent=move.ending == "silent-stream")
+    return _simplest(ReplyStep(blocks, None if move.ending == "whole" else move.ending))
+
+
+def _simplest(step: ReplyStep) -> Step:
+    """The same step, in the form that reads best in a script."""
+    match step:
+        case ReplyStep((Text(text),), None, None):
+            return text
+        case ReplyStep((Call() as call,), None, None):
+            return call
+    return step

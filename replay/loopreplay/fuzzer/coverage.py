@@ -1,0 +1,57 @@
+"""What the conversations of a run came to cover."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from loopreplay.fuzzer.plans import behaviours
+from loopreplay.fuzzer.trials import TOO_MANY_REQUESTS, Trial
+
+
+@dataclass(slots=True)
+class Coverage:
+    examples: int = 0
+    requests: int = 0
+    tried: Counter[str] = field(default_factory=Counter)  # in how many conversations
+    excused: set[str] = field(default_factory=set)  # the ids of skipped findings that occurred
+    notes: dict[str, None] = field(default_factory=dict)
+    _unchecked: Counter[str] = field(default_factory=Counter)
+    _reasons: dict[str, str] = field(default_factory=dict)
+    _lasting: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def not_checked(self) -> dict[str, str]:
+        """The checks that never had their evidence, or that lack a part of it for good."""
+        never = {name for name, count in self._unchecked.items() if count == self.examples}
+        return {name: why for name, why in self._reasons.items() if name in never} | self._lasting
+
+    def add(self, trial: Trial) -> None:
+        self.examples += 1
+        self.requests += trial.transcript.exchange_count
+        moves = {served.move for served in trial.served}
+        self.tried.update({name for move in moves for name in behaviours(move)})
+        if trial.plan.cycle and len(trial.served) > len(trial.plan):
+            self.tried["never stopping"] += 1
+        self.excused.update(finding.id for finding in trial.verdict.excused)
+        if trial.had_to_finish:
+            self.excused.add(TOO_MANY_REQUESTS)
+        for name, reason in trial.verdict.unchecked.items():
+            self._unchecked[name] += 1
+            self._reasons[name] = str(reason)
+            if reason.lasting:
+                self._lasting[name] = str(reason)
+        for exchange in trial.transcript.exchanges:
+            for warning in exchange.warnings:
+                rule = warning.rule
+                self.notes[f"The API may refuse some requests ({rule.id}): {rule.summary}"] = None
+
+    def merge(self, other: Coverage) -> None:
+        self.examples += other.examples
+        self.requests += other.requests
+        self.tried.update(other.tried)
+        self.excused |= other.excused
+        self.notes |= other.notes
+        self._unchecked.update(other._unchecked)
+        self._reasons |= other._reasons
+        self._lasting |= other._lasting

@@ -1,0 +1,112 @@
+"""A program in any language as the subject of a run. It talks to a server on loopback."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from typing import IO, Any
+
+from loopfakes.engine import Engine
+from loopfakes.errors import Hang
+from loopfakes.script import Script
+from loopfakes.server import serving
+from loopfakes.stage.watchdog import TICK, Patience
+from loopfakes.tools.stand_ins import Toolkit
+from loopfakes.trace import clipped
+from loopreplay.fuzzer.references import Namespace
+from loopreplay.fuzzer.regression import regression_test
+from loopreplay.fuzzer.runs import Options
+from loopreplay.fuzzer.trials import Play, Trial
+from loopreplay.program import start_program
+
+# A program's sleeps are real, and whether it waits or starves cannot be seen from outside.
+_ALLOWANCE = 6
+_TAIL_BYTES = 4000
+
+
+class ExitStatus(Exception):
+    """The program failed."""
+
+
+class ProgramSubject:
+    outer_scripts: Sequence[Script] = ()
+    retry_after: float | None = 0.001  # so that an SDK's retries take no time
+
+    def __init__(self, command: Sequence[str], expected_statuses: Collection[int]) -> None:
+        self.name = " ".join(command)
+        self.cautions: list[str] = []
+        self._command = list(command)
+        self._fine = sorted({0, *expected_statuses})
+
+    @contextlib.contextmanager
+    def prepared(self, toolkit: Toolkit) -> Iterator[Play]:
+        yield self._play
+
+    def regression_test(self, trial: Trial, options: Options) -> str:
+        def body(names: Namespace) -> list[str]:
+            names.module("os")
+            names.module("subprocess")
+            lines = [
+                "with model.serve() as url:",
+                "    env = {'ANTHROPIC_BASE_URL': url, 'OPENAI_BASE_URL': url + '/v1'}",
+                "    env |= {'ANTHROPIC_API_KEY': 'none', 'OPENAI_API_KEY': 'none'}",
+                f"    done = subprocess.run({self._command!r}, env=os.environ | env, timeout=60)",
+                "model.transcript.check()",
+            ]
+            crashed = isinstance(trial.transcript.outcome, ExitStatus)
+            return [*lines, f"assert done.returncode in {self._fine}"] if crashed else lines
+
+        return regression_test(trial, {"default": "Done.", **options.for_fake_model()}, (), body)
+
+    def _play(self, engine: Engine, patience: Patience) -> None:
+        with serving(engine) as url, tempfile.TemporaryFile() as errors:
+            program = start_program(
+                self._command,
+                url,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                start_new_session=True,
+            )
+            try:
+                status = _wait(program, engine, patience.idle * _ALLOWANCE)
+            finally:
+                _end(program)
+            engine.transcript.outcome = self._outcome(status, engine, errors)
+
+    def _outcome(self, status: int | Hang | None, engine: Engine, errors: IO[bytes]) -> Any:
+        if status is None or isinstance(status, Hang):
+            return status
+        # From outside, an API error that the program passed on looks like any other failure.
+        last = next((each.reply for each in reversed(engine.transcript.exchanges)), None)
+        if status in self._fine or (last is not None and last.stop is None):
+            return None
+        errors.seek(max(0, errors.seek(0, os.SEEK_END) - _TAIL_BYTES))
+        lines = errors.read().decode(errors="replace").strip().splitlines()
+        said = next((line for line in reversed(lines) if "Error" in line), "".join(lines[-1:]))
+        return ExitStatus(f"{status}. {clipped(said.strip(), 300)}".strip())
+
+
+def _wait(program: subprocess.Popen[Any], engine: Engine, limit: float) -> int | Hang | None:
+    """None if the program was stopped because the conversation had already failed."""
+    requests, quiet = 0, 0.0
+    while engine.failure is None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return program.wait(TICK)
+        quiet = quiet + TICK if engine.transcript.exchange_count == requests else 0
+        requests = engine.transcript.exchange_count
+        if quiet > limit:
+            return Hang(f"it neither sent a request nor ended for {limit:g} seconds")
+    return None
+
+
+def _end(program: subprocess.Popen[Any]) -> None:
+    if hasattr(os, "killpg"):  # with whatever it started, such as the program behind npx
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(program.pid, signal.SIGKILL)
+    program.kill()
+    program.wait()

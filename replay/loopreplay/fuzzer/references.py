@@ -1,0 +1,208 @@
+"""The user's objects as Python source, with the imports that it needs."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import enum
+import functools
+import inspect
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+from pydantic import BaseModel
+
+from loopfakes.places import is_users_file
+from loopfakes.tools.shapes import HUGE_FILLING
+
+_MAX_DEPTH = 20
+_BRACKETS = {list: "[{}]", tuple: "({},)", set: "{{{}}}", frozenset: "frozenset({{{}}})"}
+
+
+class Unwritable(Exception):
+    """No source can stand for the object."""
+
+
+class Namespace:
+    """Collects what has to stand above the source that it writes."""
+
+    def __init__(self) -> None:
+        self._imports: dict[str, str] = {}  # the statement that binds each name
+        self._definitions: dict[str, str] = {}
+
+    def header(self) -> str:
+        by_module: dict[str, list[str]] = {}
+        for statement in sorted(set(self._imports.values())):
+            start, _, name = statement.rpartition("import ")
+            by_module.setdefault(f"{start}import " if start else statement, []).extend(
+                [name] if start else []
+            )
+        lines = [start + ", ".join(names) for start, names in by_module.items()]
+        imports = "\n".join(sorted(lines, key=lambda line: line.startswith("from")))
+        return "\n\n\n".join([imports, *self._definitions.values()])
+
+    def imported(self, module: str, name: str) -> str:
+        """The name under which it can be used."""
+        local = name
+        while self._imports.setdefault(local, _statement(module, name, local)) != _statement(
+            module, name, local
+        ):
+            local += "_"
+        return local
+
+    def module(self, name: str, local: str | None = None) -> None:
+        local = local or name
+        self._imports[local] = f"import {name}" + f" as {local}" * (local != name)
+
+    def argument(self, value: Any, name: str) -> str:
+        """Source for one of `fuzz`'s own arguments, by the name that it has if it has one."""
+        try:
+            return self._named(value) or self.source(value)
+        except Unwritable:
+            self._definitions[name] = f"{name} = ...  # fill in: what was passed as {name}"
+            return name
+
+    def source(self, value: Any, depth: int = 0) -> str:
+        """Raises `Unwritable`."""
+        if depth > _MAX_DEPTH:
+            raise Unwritable
+        inner = functools.partial(self.source, depth=depth + 1)
+        kind = type(value)
+        if kind is str:
+            return _text_source(value)
+        if value is None or kind in (bool, int, bytes):
+            return repr(value)
+        if kind is float:
+            return repr(value) if value - value == 0 else f"float({str(value)!r})"
+        if kind is dict:
+            return f"{{{', '.join(f'{inner(key)}: {inner(each)}' for key, each in value.items())}}}"
+        if kind in _BRACKETS:
+            return _BRACKETS[kind].format(", ".join(map(inner, value))) if value else repr(value)
+        return self._named(value) or self._built(value, inner)
+
+    def _built(self, value: Any, inner: Any) -> str:
+        kind = type(value)
+        if isinstance(value, FunctionType):
+            return self._function(value)
+        if inspect.ismethod(value):
+            return f"{inner(value.__self__)}.{value.__name__}"
+        if isinstance(value, functools.partial):
+            return _call(inner(kind), map(inner, (value.func, *value.args)), value.keywords, inner)
+        if isinstance(value, enum.Enum):
+            return f"{inner(kind)}({inner(value.value)})"
+        if isinstance(value, BaseException):
+            return _call(inner(kind), map(inner, value.args), {}, inner)
+        if isinstance(value, BaseModel):
+            given = value.model_dump(by_alias=True, exclude_unset=True)
+            return f"{inner(kind)}.model_validate({inner(given)})"
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            names = [each.name for each in dataclasses.fields(value) if each.init]
+            return _call(inner(kind), (), {name: getattr(value, name) for name in names}, inner)
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return _call(inner(kind), map(inner, value), {}, inner)
+        if kind.__module__ == "datetime":
+            self.module("datetime")
+            return (
+                repr(value)
+                .replace("TzInfo(0)", "datetime.UTC")
+                .replace("TzInfo(UTC)", "datetime.UTC")
+            )
+        if kind.__module__.partition(".")[0] in ("decimal", "uuid", "pathlib"):
+            return f"{inner(Path if isinstance(value, Path) else kind)}({str(value)!r})"
+        raise Unwritable
+
+    def _named(self, value: Any) -> str | None:
+        module, path = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
+        if isinstance(path, str) and module in sys.modules and not inspect.ismethod(value):
+            first, *rest = path.split(".")
+            found = getattr(sys.modules[module], first, None)
+            if functools.reduce(lambda at, name: getattr(at, name, None), rest, found) is value:
+                start = first if module == "builtins" else self.imported(module, first)
+                return ".".join([start, *rest])
+        if value is None or isinstance(value, str | int | float | bytes) or value == ():
+            return None
+        for module, name in _holders_of(value):
+            return self.imported(module, name)
+        return None
+
+    def _function(self, function: FunctionType) -> str:
+        """A lambda or a nested function is written out, with whatever it refers to."""
+        name = function.__name__
+        if name in self._definitions:
+            return name
+        node = _definition_of(function)
+        is_lambda = isinstance(node, ast.Lambda)
+        if not is_lambda:
+            self._definitions[name] = ""  # it may refer to itself
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        for used in dict.fromkeys(each.id for each in ast.walk(node) if isinstance(each, ast.Name)):
+            if used in cells:
+                self._bind(used, cells[used].cell_contents)
+            elif used in function.__globals__:
+                self._bind(used, function.__globals__[used])
+        if is_lambda:
+            return ast.unparse(node)
+        del self._definitions[name]  # so that it stands after what it needs
+        self._definitions[name] = ast.unparse(node)
+        return name
+
+    def _bind(self, name: str, value: Any) -> None:
+        if isinstance(value, ModuleType):
+            self.module(value.__name__, name)
+        elif name not in self._definitions and (source := self.argument(value, name)) != name:
+            self._definitions[name] = f"{name} = {source}"
+
+
+def _statement(module: str, name: str, local: str) -> str:
+    if module == "__main__":
+        module = Path(getattr(sys.modules[module], "__file__", None) or module).stem
+    return f"from {module} import {name}" + f" as {local}" * (local != name)
+
+
+def _holders_of(value: Any) -> Iterator[tuple[str, str]]:
+    """Where the user's modules keep it. A module finishes importing before those that use it."""
+    for module_name, module in list(sys.modules.items()):
+        names = getattr(module, "__dict__", {})
+        file = names.get("__file__")
+        if isinstance(file, str) and (
+            is_users_file(file) or module_name.startswith("loopreplay.agent")
+        ):
+            held = [name for name, each in list(names.items()) if each is value]
+            yield from ((module_name, name) for name in held if name.isidentifier())
+
+
+def _definition_of(function: FunctionType) -> ast.Lambda | ast.FunctionDef | ast.AsyncFunctionDef:
+    code = function.__code__
+    try:
+        tree = ast.parse("".join(inspect.findsource(code)[0]))
+    except (OSError, SyntaxError):
+        raise Unwritable from None
+    spans = [(line, column) for line, _, column, _ in code.co_positions() if line and column]
+    for node in reversed(list(ast.walk(tree))):  # the innermost first
+        if isinstance(node, ast.Lambda) and code.co_name == "<lambda>":
+            start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+            if node.lineno == code.co_firstlineno and all(start <= at <= end for at in spans):
+                return node
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == code.co_name:
+            if min(each.lineno for each in (node, *node.decorator_list)) == code.co_firstlineno:
+                if any(isinstance(each, ast.Nonlocal) for each in node.body):
+                    break
+                return node
+    raise Unwritable
+
+
+def _call(callee: str, positional: Any, keywords: Mapping[str, Any], inner: Any) -> str:
+    arguments = [*positional, *(f"{name}={inner(value)}" for name, value in keywords.items())]
+    return f"{callee}({', '.join(arguments)})"
+
+
+def _text_source(text: str) -> str:
+    times = text.count(HUGE_FILLING)
+    before, filling, after = text.partition(HUGE_FILLING * max(times, 10))
+    if not filling:
+        return repr(text)
+    parts = [repr(before), f"{HUGE_FILLING!r} * {times}", repr(after)]
+    return " + ".join(part for part in parts if part != "''")

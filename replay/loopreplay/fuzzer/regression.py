@@ -1,0 +1,81 @@
+"""A counterexample as a test that needs only the public API, and no fuzzer."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from loopfakes.script import Script
+from loopfakes.step_source import source_of
+from loopfakes.steps import Step
+from loopreplay.fuzzer.references import Namespace, Unwritable
+from loopreplay.fuzzer.trials import Trial
+
+_BUILDERS = re.compile(r"\b(call|cut|drop|error|forever|reply|slow|think)\(")
+_LONGEST_PERIOD = 3
+
+# Given the namespace to write in, the lines that run the loop against `model`.
+Body = Callable[[Namespace], list[str]]
+
+
+def regression_test(
+    trial: Trial, model_options: Mapping[str, Any], outer_scripts: Sequence[Script], body: Body
+) -> str:
+    assert trial.finding is not None
+    names = Namespace()
+    steps = [_step_source(each.step, names) for each in trial.served_before_finding]
+    arguments = [*_folded(steps, endless=trial.endless), *keywords(model_options, names)]
+    lines = ["model = FakeModel(", *(f"    {argument}," for argument in arguments), ")"]
+    for match, branch in (branch for script in outer_scripts for branch in script.branches):
+        parts = [names.argument(match, "match"), *(_step_source(step, names) for step in branch)]
+        lines.append(f"model.when({', '.join(parts)})")
+    for name in ("FakeModel", *_BUILDERS.findall("\n".join(lines))):
+        names.imported("loopreplay", name)
+    lines += body(names)
+    title = re.sub(r"[^a-z0-9]+", "_", trial.finding.id.lower()).strip("_")
+    return "\n    ".join([f"{names.header()}\n\n\ndef test_{title}():", *lines]) + "\n"
+
+
+def keywords(options: Mapping[str, Any], names: Namespace) -> list[str]:
+    """Those options that were given."""
+    given = {name: value for name, value in options.items() if value not in (None, (), [])}
+    return [f"{name}={names.argument(value, name)}" for name, value in given.items()]
+
+
+def _step_source(step: Step, names: Namespace) -> str:
+    def literal(value: object) -> str:
+        with contextlib.suppress(Unwritable):
+            return names.source(value)
+        return "\0"
+
+    # Without `.returns()`, a stand-in gives a plain value of the right type.
+    return re.sub(r"\.returns\(\0[^)]*\)", "", source_of(step, literal)).replace("\0", "...")
+
+
+def _folded(steps: list[str], *, endless: bool) -> list[str]:
+    """The steps, with what repeats written once."""
+    if endless and len(steps) > 1 and steps[-1] == steps[-2]:
+        start = len(steps) - 1
+        while start and steps[start - 1] == steps[-1]:
+            start -= 1
+        return [*_folded(steps[:start], endless=False), f"forever({steps[-1]})"]
+    folded, at = [], 0
+    while at < len(steps):
+        period, times = max(
+            ((period, _repeats(steps, at, period)) for period in range(1, _LONGEST_PERIOD + 1)),
+            key=lambda pair: (pair[1] > 2) * pair[0] * pair[1],
+        )
+        times = times if times > 2 else 1
+        unit = ", ".join(steps[at : at + period])
+        folded.append(f"*[{unit}] * {times}" if times > 1 else unit)
+        at += period * times
+    return folded
+
+
+def _repeats(steps: list[str], at: int, period: int) -> int:
+    times = 1
+    while steps[at + times * period : at + (times + 1) * period] == steps[at : at + period]:
+        times += 1
+    return times

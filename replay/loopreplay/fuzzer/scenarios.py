@@ -1,0 +1,90 @@
+"""A scenario in this process as the subject of a run."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from loopfakes.checks import named_checks
+from loopfakes.engine import Engine
+from loopfakes.errors import InputError
+from loopfakes.intercept.layers import active
+from loopfakes.script import Script
+from loopfakes.stage.player import Scenario
+from loopfakes.stage.stage import staged
+from loopfakes.stage.watchdog import Patience
+from loopfakes.tools.stand_ins import Toolkit
+from loopreplay.fuzzer.references import Namespace
+from loopreplay.fuzzer.regression import keywords, regression_test
+from loopreplay.fuzzer.runs import Options
+from loopreplay.fuzzer.trials import Play, Trial
+
+
+class ScenarioSubject:
+    retry_after: float | None = None
+
+    def __init__(self, scenario: Scenario) -> None:
+        _require_no_arguments(scenario)
+        self._scenario = scenario
+        self._outer_engines = [layer.engine for layer in active.layers]
+        responders = [engine.responder for engine in self._outer_engines]
+        self.outer_scripts = [each for each in responders if isinstance(each, Script)]
+        self.name = _name_of(scenario)
+        self.cautions: list[str] = []
+
+    @contextmanager
+    def prepared(self, toolkit: Toolkit) -> Iterator[Play]:
+        for script in self.outer_scripts:
+            script.leftovers_excused = True
+        counts = {engine: engine.request_count for engine in self._outer_engines}
+
+        def play(engine: Engine, patience: Patience) -> None:
+            stage.play(engine, self._scenario, patience)
+            for outer, count in counts.items():
+                outer.request_count = count  # its limit is meant for one conversation
+
+        with staged(toolkit) as stage:
+            yield play
+        self.cautions = [
+            f"A thread outlived its conversation, in {place}. Join it before the scenario returns."
+            for place in stage.leftovers.places
+        ]
+
+    def regression_test(self, trial: Trial, options: Options) -> str:
+        def body(names: Namespace) -> list[str]:
+            passed_on = ("raises", "real_tools", "samples", "token_budget", "checks")
+            values = {name: getattr(options, name) for name in passed_on}
+            own = named_checks(options.checks).items()
+            values["checks"] = [check for name, check in own if name not in options.skip]
+            given = keywords(values, names)
+            return [f"model.run({', '.join([names.argument(self._scenario, 'scenario'), *given])})"]
+
+        model = {"tools": options.tools, **options.for_fake_model()}
+        return regression_test(trial, model, self.outer_scripts, body)
+
+
+def _require_no_arguments(scenario: Scenario) -> None:
+    if inspect.iscoroutine(scenario):
+        scenario.close()
+    if not callable(scenario):
+        raise InputError(
+            f"The scenario must be a function that runs the loop, but got {scenario!r}. "
+            'Pass it uncalled, as in fuzz(lambda: run("question"), ...).'
+        )
+    try:
+        inspect.signature(scenario).bind()
+    except TypeError as problem:
+        raise InputError(
+            f"The scenario is called with no arguments, but this one is {problem}. "
+            'Wrap it, as in lambda: run("question").'
+        ) from None
+
+
+def _name_of(scenario: Scenario) -> str:
+    function = scenario.func if isinstance(scenario, functools.partial) else scenario
+    path = getattr(function, "__qualname__", type(function).__qualname__)
+    test = os.environ.get("PYTEST_CURRENT_TEST", "")  # parametrised tests share their code
+    return f"{function.__module__} {path} {test}"

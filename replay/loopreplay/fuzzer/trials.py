@@ -1,0 +1,91 @@
+"""One plan, played and judged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from loopfakes.checks import Check, Finding, Verdict, judge
+from loopfakes.engine import Engine
+from loopfakes.errors import ScriptError
+from loopfakes.rules import IMPLAUSIBLE_REPLY
+from loopfakes.stage.watchdog import Patience
+from loopfakes.transcript import Terms, Transcript
+from loopreplay.fuzzer.adversary import Adversary, Served, Setting
+from loopreplay.fuzzer.plans import Move, Plan
+
+TOO_MANY_REQUESTS = "bounded:requests"
+HANG = "bounded:hang"
+
+# Runs the loop once against an engine, and sets the transcript's outcome.
+Play = Callable[[Engine, Patience], None]
+
+
+@dataclass(eq=False)
+class Trial:
+    plan: Plan
+    transcript: Transcript
+    verdict: Verdict
+    served: list[Served]
+    had_to_finish: bool
+
+    @property
+    def finding(self) -> Finding | None:
+        return self.verdict.finding
+
+    @property
+    def endless(self) -> bool:
+        return self.finding is not None and self.finding.id == TOO_MANY_REQUESTS
+
+    @cached_property
+    def served_before_finding(self) -> list[Served]:
+        turn = self.finding.turn if self.finding else self.transcript.exchange_count
+        earlier = {each.request for each in self.transcript.exchanges if each.number <= turn}
+        return [each for each in self.served if each.request in earlier]
+
+    @property
+    def moves_made(self) -> tuple[Move, ...]:
+        return tuple(each.move for each in self.served_before_finding if not each.absorbed)
+
+    @property
+    def replies(self) -> int:
+        """An outage counts once, and so does what is repeated for ever."""
+        made = len(self.moves_made)
+        return min(made, len(self.plan) + (not self.plan.cycle)) if self.endless else made
+
+
+@dataclass(slots=True)
+class Referee:
+    """Plays plans against one loop, each under a new engine."""
+
+    play: Play
+    setting: Setting
+    terms: Terms
+    checks: Mapping[str, Check]
+    skip: frozenset[str]
+    _engine_skip: set[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        # A rule's id says that the API accepts such requests. A finding's id only accepts the
+        # bug, so that request is still refused, and the id is seen to occur.
+        self._engine_skip = {name for name in self.skip if ":" not in name}
+        self._engine_skip.add(IMPLAUSIBLE_REPLY.id)  # the adversary has seen to that
+        limit = self.terms.max_requests
+        if limit is not None and self.skip & {"bounded", TOO_MANY_REQUESTS}:
+            self.setting = replace(self.setting, finish_at=limit)
+            self.terms = replace(self.terms, max_requests=4 * limit + 50)
+
+    def try_plan(self, plan: Plan, patience: Patience) -> Trial:
+        """Raises `InputError` if the loop cannot be fuzzed as it was set up."""
+        adversary = Adversary(plan, self.setting)
+        engine = Engine(adversary, skip=self._engine_skip, max_requests=self.terms.max_requests)
+        transcript = engine.transcript
+        transcript.terms = self.terms
+        self.play(engine, patience)
+        if adversary.misuse:
+            raise adversary.misuse
+        if isinstance(engine.failure, ScriptError):
+            raise engine.failure
+        verdict = judge(transcript, self.checks, self.skip)
+        return Trial(plan, transcript, verdict, adversary.served_steps, adversary.had_to_finish)
