@@ -17,8 +17,17 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else ""
 
 
+def as_integer(value: Json) -> int | None:
+    return value if type(value) is int else None
+
+
 def as_count(value: Json) -> int:
     return value if type(value) is int and value > 0 else 0
+
+
+def type_of(value: Json) -> str:
+    kind = value.get("type") if isinstance(value, dict) else None
+    return kind if isinstance(kind, str) else ""
 
 
 def objects_in(value: Json) -> list[JsonObject]:

@@ -17,8 +17,8 @@ from loopfakes.protocols.anthropic.markers import (
 )
 from loopfakes.protocols.anthropic.parts import digest
 from loopfakes.protocols.anthropic.prompt import Prompt
-from loopfakes.protocols.anthropic.recent import Recent
 from loopfakes.protocols.anthropic.usage import Cached
+from loopfakes.protocols.recent import Recent
 
 _LOOKBACK = 20
 _SECONDS = {"5m": 300, "1h": 3600}

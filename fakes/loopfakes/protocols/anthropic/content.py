@@ -5,10 +5,10 @@ from __future__ import annotations
 from loopfakes.blocks import Block, Call, Raw, Text, Think
 from loopfakes.drafts import Draft
 from loopfakes.errors import ScriptError
-from loopfakes.protocols.anthropic.lenient import as_object, as_text, object_in, type_of
 from loopfakes.protocols.anthropic.prompt import Prompt
 from loopfakes.protocols.anthropic.signatures import new_signature
 from loopfakes.protocols.entropy import Entropy
+from loopfakes.protocols.lenient import as_object, as_text, object_in, type_of
 from loopfakes.wire import JsonObject
 
 _ID_PREFIXES = {"tool_use": "toolu", "server_tool_use": "srvtoolu", "mcp_tool_use": "mcptoolu"}

@@ -8,9 +8,10 @@ from itertools import pairwise
 
 from loopfakes.blocks import Call, Result
 from loopfakes.conversation import Message
-from loopfakes.protocols.anthropic.lenient import as_object, as_text, blocks_in, type_of
-from loopfakes.protocols.anthropic.parts import THINKING_TYPES, Part, block_part
+from loopfakes.protocols.anthropic.block_kinds import THINKING_TYPES, blocks_in
+from loopfakes.protocols.anthropic.parts import Part, block_part
 from loopfakes.protocols.anthropic.tokens import PER_MESSAGE, total
+from loopfakes.protocols.lenient import as_object, as_text, type_of
 from loopfakes.wire import Json, JsonObject
 
 # Traits besides block types and roles. They let most requests skip most rules.

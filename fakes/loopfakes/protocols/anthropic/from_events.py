@@ -7,14 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from loopfakes.drafts import partial_arguments
-from loopfakes.protocols.anthropic.lenient import (
-    as_integer,
-    as_list,
-    as_object,
-    as_text,
-    object_in,
-    type_of,
-)
+from loopfakes.protocols.lenient import as_integer, as_list, as_object, as_text, object_in, type_of
 from loopfakes.wire import Event, JsonObject
 
 _TEXT_DELTAS = {"text_delta": "text", "thinking_delta": "thinking"}

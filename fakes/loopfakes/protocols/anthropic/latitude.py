@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Literal
 
 from loopfakes.conversation import Latitude
-from loopfakes.protocols.anthropic.lenient import as_list, as_text, type_of
 from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.lenient import as_list, as_text, type_of
 
 _CHOICES: dict[str, Literal["any", "tool", "none"]] = {"any": "any", "tool": "tool", "none": "none"}
 

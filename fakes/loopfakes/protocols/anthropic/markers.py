@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from loopfakes.protocols.anthropic.block_kinds import THINKING_TYPES
 from loopfakes.protocols.anthropic.entries import MARKED
-from loopfakes.protocols.anthropic.parts import THINKING_TYPES, Part, marker_ttl
+from loopfakes.protocols.anthropic.parts import Part, marker_ttl
 from loopfakes.protocols.anthropic.prompt import Prompt
 
 # A marker's place is (section, position): the messages are sections 0 and up, after these two.

@@ -5,11 +5,11 @@ from __future__ import annotations
 from loopfakes.conversation import REPLY, Request, Tool
 from loopfakes.protocols.anthropic.entries import message_entry, system_entry
 from loopfakes.protocols.anthropic.latitude import latitude_of
-from loopfakes.protocols.anthropic.lenient import as_list, as_object, as_text
 from loopfakes.protocols.anthropic.models import find_model
 from loopfakes.protocols.anthropic.prompt import Prompt
 from loopfakes.protocols.anthropic.threads import Thread, Threads, continued_id
 from loopfakes.protocols.anthropic.toolbox import toolbox
+from loopfakes.protocols.lenient import as_list, as_object, as_text
 from loopfakes.protocols.memo import Memo
 from loopfakes.wire import HttpRequest, Json
 

@@ -6,11 +6,10 @@ import hashlib
 import json
 from dataclasses import dataclass
 
-from loopfakes.protocols.anthropic.lenient import as_list, as_object, as_text, blocks_in, type_of
-from loopfakes.protocols.anthropic.tokens import CALL_TYPES, Size, block_size, tool_size
+from loopfakes.protocols.anthropic.block_kinds import CALL_TYPES, blocks_in
+from loopfakes.protocols.anthropic.tokens import Size, block_size, tool_size
+from loopfakes.protocols.lenient import as_list, as_object, as_text, type_of
 from loopfakes.wire import Json, JsonObject
-
-THINKING_TYPES = frozenset({"thinking", "redacted_thinking"})
 
 _canonically = json.JSONEncoder(sort_keys=True).encode
 

@@ -7,10 +7,10 @@ from functools import cached_property
 
 from loopfakes.protocols.anthropic import tokens
 from loopfakes.protocols.anthropic.entries import SERVER, Entry
-from loopfakes.protocols.anthropic.lenient import as_integer, as_list, as_object, as_text, type_of
 from loopfakes.protocols.anthropic.models import Model
 from loopfakes.protocols.anthropic.parts import Part
 from loopfakes.protocols.anthropic.toolbox import Toolbox, toolbox
+from loopfakes.protocols.lenient import as_integer, as_list, as_object, as_text, type_of
 from loopfakes.wire import Json, JsonObject
 
 FIRST_API_VERSION = "2023-06-01"

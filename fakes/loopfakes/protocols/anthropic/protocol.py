@@ -18,10 +18,11 @@ from loopfakes.protocols.anthropic.reading import read_response
 from loopfakes.protocols.anthropic.rendering import render
 from loopfakes.protocols.anthropic.replies import Replies
 from loopfakes.protocols.anthropic.rules import RULES, violations
+from loopfakes.protocols.anthropic.server_work import server_work
 from loopfakes.protocols.anthropic.storage import MessagesStorage
 from loopfakes.protocols.anthropic.threads import Threads
 from loopfakes.protocols.anthropic.usage import output_tokens
-from loopfakes.protocols.base import Protocol
+from loopfakes.protocols.base import Protocol, ServerWork
 from loopfakes.protocols.entropy import EntropySource
 from loopfakes.rules import Violation
 from loopfakes.wire import HttpRequest, HttpResponse, Json, json_response
@@ -113,6 +114,9 @@ class AnthropicMessages(Protocol):
 
     def output_tokens(self, draft: Draft, request: Request) -> int:
         return output_tokens(draft, request.parsed.model)
+
+    def server_work(self, request: Request) -> ServerWork:
+        return server_work(request)
 
     def _request_id(self, purpose: str) -> str:
         return new_id("req", self._entropy.named(purpose))

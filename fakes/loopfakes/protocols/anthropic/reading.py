@@ -6,13 +6,7 @@ from loopfakes.blocks import Block, Call, Raw, Text, Think
 from loopfakes.conversation import Reply, Usage
 from loopfakes.protocols.anthropic.entries import call_in
 from loopfakes.protocols.anthropic.from_events import Streamed, accumulate, payloads
-from loopfakes.protocols.anthropic.lenient import (
-    as_list,
-    as_object,
-    as_text,
-    object_in,
-    type_of,
-)
+from loopfakes.protocols.lenient import as_list, as_object, as_text, object_in, type_of
 from loopfakes.wire import HttpResponse, JsonObject, decode_events
 
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from loopfakes.blocks import Block, Call
 from loopfakes.conversation import Reply, Request, Usage
 from loopfakes.drafts import Draft
+from loopfakes.protocols.anthropic.block_kinds import CALL_TYPES
 from loopfakes.protocols.anthropic.content import new_id, wire_content
 from loopfakes.protocols.anthropic.errors import error_body
-from loopfakes.protocols.anthropic.lenient import type_of
 from loopfakes.protocols.anthropic.prompt import Prompt
 from loopfakes.protocols.anthropic.reading import block_view
 from loopfakes.protocols.anthropic.stops import (
@@ -19,9 +19,9 @@ from loopfakes.protocols.anthropic.stops import (
     with_incomplete_content,
 )
 from loopfakes.protocols.anthropic.to_events import message_events
-from loopfakes.protocols.anthropic.tokens import CALL_TYPES
 from loopfakes.protocols.anthropic.usage import Cached, server_tool_usage, usage_of
 from loopfakes.protocols.entropy import Entropy
+from loopfakes.protocols.lenient import type_of
 from loopfakes.wire import (
     Event,
     HttpResponse,

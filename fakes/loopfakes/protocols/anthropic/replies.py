@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
+from loopfakes.protocols.anthropic.block_kinds import THINKING_TYPES
 from loopfakes.protocols.anthropic.entries import THINKS, Entry, message_entry
-from loopfakes.protocols.anthropic.lenient import as_list, as_text, type_of
-from loopfakes.protocols.anthropic.parts import THINKING_TYPES
 from loopfakes.protocols.anthropic.prompt import Prompt
-from loopfakes.protocols.anthropic.recent import Recent
+from loopfakes.protocols.lenient import as_list, as_text, type_of
+from loopfakes.protocols.recent import Recent
 from loopfakes.wire import JsonObject
 
 _CAPACITY = 50_000

@@ -6,9 +6,9 @@ import time
 from dataclasses import dataclass
 
 from loopfakes.protocols.anthropic.entries import Entry, message_entry
-from loopfakes.protocols.anthropic.lenient import as_list, as_object, as_text, type_of
 from loopfakes.protocols.anthropic.prompt import Prompt
-from loopfakes.protocols.anthropic.recent import Recent
+from loopfakes.protocols.lenient import as_list, as_object, as_text, type_of
+from loopfakes.protocols.recent import Recent
 from loopfakes.wire import JsonObject
 
 _LIFETIME_SECONDS = 300

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from loopfakes.protocols.anthropic.lenient import as_list, as_object, type_of
-from loopfakes.protocols.anthropic.tokens import CALL_TYPES
+from loopfakes.protocols.anthropic.block_kinds import CALL_TYPES
+from loopfakes.protocols.lenient import as_list, as_object, type_of
 from loopfakes.wire import JsonObject
 
 # From a block's index and the block, the pieces of its text, its thinking or its input's JSON.

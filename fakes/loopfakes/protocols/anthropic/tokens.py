@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 from typing import NamedTuple
 
-from loopfakes.protocols.anthropic.lenient import as_object, as_text, blocks_in, type_of
+from loopfakes.protocols.anthropic.block_kinds import CALL_TYPES, blocks_in
 from loopfakes.protocols.anthropic.models import Model
+from loopfakes.protocols.lenient import as_object, as_text, type_of
 from loopfakes.wire import Json, JsonObject
 
 PER_REQUEST = 4
@@ -18,7 +19,6 @@ WITH_FORCED_TOOL = 110  # from 4.5 on
 WITH_FORMAT = 150
 WITH_ENABLED_THINKING = 30
 
-CALL_TYPES = frozenset({"tool_use", "server_tool_use", "mcp_tool_use"})
 
 _compactly = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 

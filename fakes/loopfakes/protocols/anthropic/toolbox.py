@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from loopfakes.conversation import Tool
 from loopfakes.protocols.anthropic import builtin_tools
-from loopfakes.protocols.anthropic.lenient import as_list, as_object, as_text
 from loopfakes.protocols.anthropic.parts import Part, tool_part
 from loopfakes.protocols.anthropic.tokens import Size, total
+from loopfakes.protocols.lenient import as_list, as_object, as_text
 from loopfakes.wire import Json
 
 

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from loopfakes.blocks import Block, Call, Text, Think
 from loopfakes.drafts import Draft, arguments_text
-from loopfakes.protocols.anthropic.lenient import as_text, type_of
+from loopfakes.protocols.anthropic.block_kinds import CALL_TYPES
 from loopfakes.protocols.anthropic.models import Model
 from loopfakes.protocols.anthropic.prompt import Prompt
-from loopfakes.protocols.anthropic.tokens import CALL_TYPES, Size, block_size
+from loopfakes.protocols.anthropic.tokens import Size, block_size
+from loopfakes.protocols.lenient import as_text, type_of
 from loopfakes.wire import JsonObject
 
 _PER_WRITTEN_CALL = 30

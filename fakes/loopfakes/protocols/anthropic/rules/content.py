@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from loopfakes.protocols.anthropic.block_kinds import THINKING_TYPES
 from loopfakes.protocols.anthropic.entries import Entry
-from loopfakes.protocols.anthropic.lenient import as_list, as_object, type_of
-from loopfakes.protocols.anthropic.parts import THINKING_TYPES, Part
+from loopfakes.protocols.anthropic.parts import Part
 from loopfakes.protocols.anthropic.prompt import SECOND_API_VERSION, Prompt
+from loopfakes.protocols.lenient import as_list, as_object, type_of
 from loopfakes.rules import Rule, Violation
 
 TOOL_RESULT_IN_ASSISTANT = Rule(

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from loopfakes.protocols.anthropic.lenient import as_list, as_object, as_text
 from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.lenient import as_list, as_object, as_text
 from loopfakes.protocols.memo import Memo
 from loopfakes.rules import Rule, Violation
 from loopfakes.wire import Json, JsonObject

@@ -7,9 +7,9 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from loopfakes.protocols.anthropic.entries import ASYNC, BURIED
-from loopfakes.protocols.anthropic.lenient import as_text
 from loopfakes.protocols.anthropic.parts import Part
 from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.lenient import as_text
 from loopfakes.rules import Rule, Violation
 
 TOOL_USE_UNANSWERED = Rule(

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfakes.protocols.anthropic.lenient import as_list
 from loopfakes.protocols.anthropic.prompt import FIRST_API_VERSION, Prompt
+from loopfakes.protocols.lenient import as_list
 from loopfakes.rules import Rule, Violation
 
 MAX_TOKENS_RANGE = Rule(

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import groupby, takewhile
 
 from loopfakes.protocols.anthropic.entries import SERVER, Entry
-from loopfakes.protocols.anthropic.lenient import as_object
 from loopfakes.protocols.anthropic.prompt import Prompt
 from loopfakes.protocols.anthropic.replies import Replies
+from loopfakes.protocols.lenient import as_object
 from loopfakes.rules import Rule, Violation
 
 MESSAGES_EMPTY = Rule(

@@ -8,12 +8,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import groupby
 
+from loopfakes.protocols.anthropic.block_kinds import THINKING_TYPES
 from loopfakes.protocols.anthropic.entries import THINKS, Entry
-from loopfakes.protocols.anthropic.lenient import as_object
-from loopfakes.protocols.anthropic.parts import THINKING_TYPES, Part
+from loopfakes.protocols.anthropic.parts import Part
 from loopfakes.protocols.anthropic.prompt import Prompt
 from loopfakes.protocols.anthropic.replies import Origin, Replies, Thought
 from loopfakes.protocols.anthropic.signatures import is_intact, is_tagged
+from loopfakes.protocols.lenient import as_object
 from loopfakes.rules import Rule, Violation
 
 THINKING_SIGNATURE_INVALID = Rule(

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from loopfakes.protocols.anthropic.entries import SERVER, Entry
-from loopfakes.protocols.anthropic.lenient import as_text
 from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.lenient import as_text
 from loopfakes.rules import Rule, Violation
 
 SERVER_RESULT_ORPHAN = Rule(

@@ -8,10 +8,10 @@ from functools import cache
 from pydantic_core import ErrorDetails, SchemaValidator, ValidationError
 
 from loopfakes.protocols.anthropic.entries import Entry
-from loopfakes.protocols.anthropic.lenient import as_list, as_object
 from loopfakes.protocols.anthropic.prompt import SECOND_API_VERSION, Prompt
 from loopfakes.protocols.anthropic.rules import known_fields as known
 from loopfakes.protocols.anthropic.rules.known_betas import KNOWN_BETAS
+from loopfakes.protocols.lenient import as_list, as_object
 from loopfakes.rules import Rule, Violation
 from loopfakes.wire import Json
 

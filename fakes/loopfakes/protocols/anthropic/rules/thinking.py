@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfakes.protocols.anthropic.lenient import as_integer
 from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.lenient import as_integer
 from loopfakes.rules import Rule, Violation
 
 THINKING_ENABLED_UNSUPPORTED = Rule(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfakes.protocols.anthropic.lenient import as_list, as_object, as_text, type_of
 from loopfakes.protocols.anthropic.parts import Part
 from loopfakes.protocols.anthropic.prompt import Prompt
 from loopfakes.protocols.anthropic.rules.known_fields import TOOLS
+from loopfakes.protocols.lenient import as_list, as_object, as_text, type_of
 from loopfakes.rules import Rule, Violation
 
 TOOL_NAME_DUPLICATE = Rule("tool-name-duplicate", "reject", "Two tools share a name.")
