@@ -105,6 +105,10 @@ class Engine:
         response.failure = first
         return response
 
+    def keep_offline(self, failure: LoopFailure) -> LoopFailure | None:
+        """Fail for a model request that no protocol answers. None if `skip=` lets it be sent."""
+        return None if self._skip & {failure.check, failure.id} else self.fail(failure)
+
     def protocol(self, protocol_type: type[Protocol]) -> Protocol:
         if protocol_type not in self._protocols:
             created = protocol_type(seed=self._seed, context_window=self._context_window)

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from loopfakes.places import Place
     from loopfakes.transcript import Transcript
 
+OFFLINE = "offline"  # the `check` of a model request that was kept from leaving the process
+
 
 class LoopFailure(AssertionError):
     """The loop under test did something wrong.

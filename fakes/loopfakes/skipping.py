@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable
 
-from loopfakes.errors import InputError
+from loopfakes.errors import OFFLINE, InputError
 from loopfakes.protocols import PROTOCOLS
 from loopfakes.rules import COMMON_RULES
 
@@ -25,7 +25,7 @@ CHECK_NAMES = (
 def skipped(skip: str | Iterable[str], *, also: Iterable[str] = ()) -> frozenset[str]:
     """Check names, rule ids and finding ids (`check:detail`). A typo raises `InputError`."""
     rules = [*COMMON_RULES, *(rule for protocol in PROTOCOLS.values() for rule in protocol.rules)]
-    known = {*CHECK_NAMES, *also, *(rule.id for rule in rules)}
+    known = {*CHECK_NAMES, OFFLINE, *also, *(rule.id for rule in rules)}
     names = [skip] if isinstance(skip, str) else list(skip)
     for name in names:
         if not isinstance(name, str) or name.partition(":")[0] not in known:

@@ -14,6 +14,7 @@ from typing import Any
 
 from loopfakes.engine import Engine
 from loopfakes.intercept.layers import Layer, OtherTraffic, active
+from loopfakes.intercept.other_clients import guard_other_clients
 from loopfakes.intercept.sdks import SdkPatches, set_placeholder_keys
 from loopfakes.intercept.transport import Switch
 from loopfakes.patching import patch
@@ -39,6 +40,7 @@ def activate(
             _sdk_patches = SdkPatches(_patches)
             for library in _http_libraries():
                 _patch_library(library)
+            guard_other_clients(_patches)
         _sdk_patches.catch_up()
         if placeholder_keys:
             set_placeholder_keys(layer_patches)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
@@ -14,12 +15,17 @@ from loopfakes.intercept.stopping import Brake
 # transport to use.
 OtherTraffic = Callable[[ModuleType, Any, Any], Any]
 
+# Set while an httpx transport sends a request that has been dealt with. That transport may be built
+# on aiohttp, as LiteLLM's is, and the request must not be judged or recorded there a second time.
+sent_by_httpx: ContextVar[bool] = ContextVar("sent_by_httpx", default=False)
+
 
 @dataclass(eq=False, slots=True)
 class Layer:
     engine: Engine
     other_traffic: OtherTraffic | None = None
     brake: Brake = field(default_factory=Brake)
+    way_out: str = 'If a tool sends it, stand in for that tool. To send it, pass skip=["{id}"].'
 
 
 class _Active:
@@ -31,6 +37,18 @@ class _Active:
     @property
     def offline(self) -> bool:
         return any(layer.engine.responder.is_offline for layer in self.layers)
+
+    @property
+    def guards(self) -> list[Layer]:
+        """The layers that no model request may get past: all but cassettes."""
+        return [layer for layer in self.layers if layer.other_traffic is None]
+
+    @property
+    def recording(self) -> bool:
+        return any(layer.other_traffic for layer in self.layers)
+
+    def serves(self, origin: str) -> bool:
+        return origin.replace("//localhost:", "//127.0.0.1:") in self.served_origins
 
 
 active = _Active()

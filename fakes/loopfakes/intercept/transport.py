@@ -9,7 +9,9 @@ from typing import Any
 import anyio
 
 from loopfakes.intercept.bodies import copying_body, played_body
+from loopfakes.intercept.exits import Exit
 from loopfakes.intercept.layers import Layer, active
+from loopfakes.intercept.providers import is_a_lookalike, is_a_trace_upload
 from loopfakes.intercept.sdks import FAILURE_EXTENSION
 from loopfakes.protocols import route
 from loopfakes.wire import HOP_HEADERS, Forward, HttpRequest, HttpResponse
@@ -30,7 +32,7 @@ class Switch:
         return getattr(self._real, name)
 
     def handle_request(self, request: Any) -> Any:
-        http = _head_of(request)
+        http = _as_it_stands(request, self._library)
         if (elsewhere := self._route(http, request)) is not None:
             return elsewhere.handle_request(request)
         http.body = request.read()
@@ -46,7 +48,7 @@ class Switch:
             raise
 
     async def handle_async_request(self, request: Any) -> Any:
-        http = _head_of(request)
+        http = _as_it_stands(request, self._library)
         if (elsewhere := self._route(http, request)) is not None:
             return await elsewhere.handle_async_request(request)
         http.body = await request.aread()
@@ -64,17 +66,14 @@ class Switch:
     def _route(self, http: HttpRequest, request: Any) -> Any:
         """The transport for a request that no layer takes; None if one does."""
         kinds = {kind.__name__ for kind in type(self._real).__mro__}
-        if not self._layers or kinds & _APP_TRANSPORTS:
+        if kinds & _APP_TRANSPORTS:
             return self._real
-        mocked = "MockTransport" in kinds
-        if (found := route(http)) is None:
-            hooks = [layer.other_traffic for layer in self._layers if layer.other_traffic]
-            if mocked or not hooks:
-                return self._real
-            return hooks[-1](self._library, self._real, request)
+        mocked, served = "MockTransport" in kinds, active.serves(http.origin)
+        found = route(http)
+        if found is None or (not served and is_a_lookalike(http)):
+            return self._real if mocked else self._for_other_traffic(http, request)
 
         self._found = found
-        served = http.origin in active.served_origins
         if served or mocked:
             # A mock is never recorded, and a fake on a socket is reached through that socket.
             self._layers = tuple(
@@ -82,7 +81,14 @@ class Switch:
                 for layer in self._layers
                 if not (mocked if layer.engine.responder.is_recorder else served)
             )
-        return None if self._layers else self._real
+        return None if self._layers else Exit(self._library, self._real)
+
+    def _for_other_traffic(self, http: HttpRequest, request: Any) -> Any:
+        if self._layers and is_a_trace_upload(http):
+            return self._library.MockTransport(lambda _: self._library.Response(204))
+        way_out = Exit(self._library, self._real, unjudged=http)
+        hooks = [layer.other_traffic for layer in self._layers if layer.other_traffic]
+        return hooks[-1](self._library, way_out, request) if hooks else way_out
 
     def _ask(self, http: HttpRequest) -> HttpResponse | Forward:
         layer = self._layers[-1]
@@ -122,7 +128,8 @@ class Switch:
         )
 
 
-def _head_of(request: Any) -> HttpRequest:
+def _as_it_stands(request: Any, library: ModuleType) -> HttpRequest:
+    """With its body only if that is in memory: reading a tool's upload would use it up."""
     url = request.url
     path, _, query = url.raw_path.decode("ascii").partition("?")
     headers: dict[str, str] = {}
@@ -130,7 +137,8 @@ def _head_of(request: Any) -> HttpRequest:
         name, value = _text(raw_name), raw_value.decode("latin-1")
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
     origin = f"{url.scheme}://{url.netloc.decode('ascii')}"
-    return HttpRequest(request.method, origin, path, query, headers)
+    body = request.read() if isinstance(request.stream, library.ByteStream) else b""
+    return HttpRequest(request.method, origin, path, query, headers, body)
 
 
 def _text(header_name: bytes) -> str:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from loopfakes.engine import Engine, Responder
-from loopfakes.errors import LoopFailure
+from loopfakes.errors import OFFLINE, LoopFailure
 from loopfakes.intercept.activation import activate
 from loopfakes.intercept.layers import active
 from loopfakes.intercept.stopping import Brake
@@ -26,12 +26,12 @@ class _Refusing(Engine):
     def handle(
         self, http: HttpRequest, protocol_type: type[Protocol], endpoint: str
     ) -> HttpResponse | Forward:
-        if http.origin in active.served_origins:
+        if active.serves(http.origin):
             return Forward()
         failure = LoopFailure(
             f"--loop-offline stopped a model request to {clipped(http.origin + http.path)}.\n"
             "Use the fake_model fixture or a recorded cassette. To record, leave the flag out.",
-            check="offline",
+            check=OFFLINE,
             transcript=self.transcript,
         )
         return self.refuse(failure, self.protocol(protocol_type))
@@ -41,6 +41,7 @@ class Offline:
     def __init__(self, config: pytest.Config) -> None:
         stack = ExitStack()
         self._layer = stack.enter_context(activate(_Refusing(_Nobody())))
+        self._layer.way_out = "To record or send it, leave out --loop-offline."
         config.add_cleanup(stack.close)
 
     @pytest.hookimpl(wrapper=True)

@@ -1,0 +1,54 @@
+"""Stopping a model request that the fake cannot answer, just before it would leave the process.
+
+These guards lie beneath vcrpy's stubs and the usual mocking libraries, so what a cassette replays
+or a mock answers never gets here.
+"""
+
+from __future__ import annotations
+
+from loopfakes.errors import OFFLINE, LoopFailure
+from loopfakes.intercept.layers import active
+from loopfakes.intercept.providers import host_of, is_for_a_model
+from loopfakes.protocols import route
+from loopfakes.trace import clipped
+from loopfakes.wire import HttpRequest
+
+_OTHER_API = (
+    "The fake speaks Anthropic's Messages and OpenAI's Chat Completions and Responses, but not "
+    "this provider or route. Have the test choose a model of one of those, or record the request "
+    "in a cassette with no fake around it."
+)
+_OTHER_CLIENT = (
+    "The fake answers clients on httpx in process, and this one is on {client}. Give it the base "
+    "URL that FakeModel.serve() yields, or record the request in a cassette with no fake around it."
+)
+
+
+def failure_for(http: HttpRequest, client: str) -> LoopFailure | None:
+    """The latched failure, if the request must not be sent."""
+    if not active.guards or active.serves(http.origin) or not is_for_a_model(http):
+        return None
+    advice = _OTHER_CLIENT.format(client=client) if route(http) else _OTHER_API
+    # The query is left out, since some providers take their key there.
+    return _stop(f"{http.method} {http.origin}{http.path}", host_of(http), advice)
+
+
+def failure_for_connection(host: str) -> LoopFailure | None:
+    advice = (
+        "The fake answers only HTTP requests of clients on httpx, and this is a WebSocket or "
+        "another HTTP library."
+    )
+    return _stop(f"a connection to {host}", host, advice)
+
+
+def _stop(what: str, host: str, advice: str) -> LoopFailure | None:
+    failure_id = f"{OFFLINE}:{host}"
+    for layer in reversed(active.guards):
+        message = (
+            f"A model request that cannot be faked was stopped, and nothing was sent:\n"
+            f"  {clipped(what, 300)}\n{advice}\n{layer.way_out.format(id=failure_id)}"
+        )
+        if first := layer.engine.keep_offline(LoopFailure(message, check=OFFLINE, id=failure_id)):
+            layer.brake.apply()
+            return first
+    return None
