@@ -19,8 +19,8 @@ _HOSTS = re.compile(
     | (generativelanguage|(.+[.-])?aiplatform(\..+\.rep)?)\.googleapis\.com
     | (.+\.)?bedrock(-agent)?-(runtime|mantle)(-fips)?\..+\.(amazonaws\.com|api\.aws)
     | api\.(cerebras|cohere|deepinfra|deepseek|fireworks|groq|mistral|moonshot|sambanova|together
-            |voyageai|x)\.(ai|com|xyz)
-    | codestral\.mistral\.ai | router\.huggingface\.co""",
+            |voyageai)\.(ai|com|xyz)
+    | api\.x\.ai | codestral\.mistral\.ai | router\.huggingface\.co""",
     re.VERBOSE,
 )
 _SDK_AGENTS = re.compile(
