@@ -4,23 +4,27 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet
 PYTEST_FLAGS := -n auto --random-order
 
-.PHONY: demo test test-slow test-old-sdk test-pythons lint bench node
+.PHONY: demo test test-slow test-soak test-old-sdk test-pythons lint bench node
 
 demo: $(VENV)/.installed
 	$(BIN)/loopreplay demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest $(PYTEST_FLAGS) -m "not slow"
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
 
-# Scoring, soak and installation runs. Some use both cores themselves.
+# Scoring, load and installation runs. Some use both cores themselves.
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -m slow --durations=10
+
+# 10,000 fuzzed conversations for each mode of the reference loop.
+test-soak: $(VENV)/.installed-dev
+	CONVERSATIONS=10000 $(BIN)/python -m pytest -n auto -m slow tests/agent --durations=10
 
 test-old-sdk:
 	$(PYTHON) -m venv .venv-old-sdk
 	$(subst $(VENV),.venv-old-sdk,$(INSTALL)) --editable . anthropic==0.73.0 \
 		pytest-xdist pytest-random-order pytest-asyncio
-	$(subst $(VENV),.venv-old-sdk,$(BIN))/python -m pytest $(PYTEST_FLAGS) -m "not slow"
+	$(subst $(VENV),.venv-old-sdk,$(BIN))/python -m pytest $(PYTEST_FLAGS)
 
 # Needs python3.12 and python3.13 on the PATH, or PYTHONS="path path".
 PYTHONS ?= python3.12 python3.13

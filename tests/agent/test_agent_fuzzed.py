@@ -1,14 +1,18 @@
 """The reference loop against the fuzzer, in each of its modes."""
 
 import json
+import os
 from contextlib import suppress
 
+import pytest
 from pydantic import BaseModel
 
-from agent.kit import agent
+from agent.kit import WEB_SEARCH, agent
+from loopreplay import FakeModel, fuzz
 from loopreplay.agent import Incomplete, Tool
 
 MAX_TURNS = 5
+LONG_RUN = int(os.environ.get("CONVERSATIONS", 500))  # `make test-soak` sets it
 
 
 def look_up(order_id: str, verbose: bool = False) -> dict:
@@ -42,11 +46,11 @@ def shop(*more_tools, **settings):
 
 
 def two_questions(ask):
-    """The second is asked on the same history, however the first one ended."""
+    """The second is asked on the same history, also if the loop gave up on the first."""
 
     def scenario():
         messages = []
-        with suppress(Incomplete, *FAULTS):
+        with suppress(Incomplete):
             ask("Where is my order?", messages)
         return ask("Then refund it.", messages)
 
@@ -60,7 +64,7 @@ def plainly(the_agent):
 def awaited(the_agent):
     async def scenario():
         messages = []
-        with suppress(Incomplete, *FAULTS):
+        with suppress(Incomplete):
             await the_agent.arun("Where is my order?", messages=messages)
         return await the_agent.arun("Then refund it.", messages=messages)
 
@@ -91,3 +95,27 @@ def resuming(the_agent):
                 messages[:] = json.loads(saved[-1])
 
     return two_questions(ask)
+
+
+CLERK = agent(system="You are the clerk.").as_tool("ask_clerk", "Ask the clerk.")
+MODES = {
+    "sync": (plainly(shop()), {}),
+    "async": (awaited(shop()), {}),
+    "streamed": (awaited(shop(on_text=len, server_tools=[WEB_SEARCH])), {}),
+    "typed": (plainly(shop(answer_type=Verdict)), {"real_tools": ["final_answer"]}),
+    "tight": (plainly(shop(token_budget=30_000, clear_above_tokens=500)), {}),
+    "resumed": (resuming(shop(server_tools=[WEB_SEARCH])), {}),
+    "sub-agent": (awaited(shop(CLERK)), {"real_tools": ["ask_clerk"], "max_requests": 100}),
+}
+
+
+@pytest.mark.parametrize("examples", [40, pytest.param(LONG_RUN, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("mode", MODES)
+def test_stays_clean(mode, examples):
+    scenario, options = MODES[mode]
+    options = {"max_requests": 2 * (MAX_TURNS + 1), **options}
+    with FakeModel(max_requests=None).when("the clerk", "It is in the depot."):
+        report = fuzz(
+            scenario, tools=TOOLS, raises=Incomplete, examples=examples, seed=0, **options
+        )
+    assert report.examples == examples

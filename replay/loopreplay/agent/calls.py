@@ -45,7 +45,8 @@ class Calls:
         """The arguments to run the call with, or why it may not run."""
         tool = self.tools.get(call["name"])
         if tool is None:
-            return f"There is no tool {call['name']!r}. The tools are: {', '.join(self.tools)}."
+            names = ", ".join(self.tools) or "none"
+            return f"There is no tool {call['name']!r}. The tools are: {names}."
         if tool.name == FINAL_ANSWER and len(blocks(self.history.replies[-1], "tool_use")) > 1:
             return f"Not accepted. Read the other results, then call {FINAL_ANSWER} by itself."
         try:

@@ -19,8 +19,8 @@ def roll_dice(sides: int, times: int) -> int:
     return sum(random.randint(1, sides) for _ in range(times))
 
 
-def cookie_jar(count: int) -> str:
-    return f"The jar now holds {count} cookies."
+def cookie_jar(count: int) -> dict[str, int]:
+    return {"cookies": count}
 
 
 TOOLS: dict[str, Callable[..., object]] = {"roll_dice": roll_dice, "cookie_jar": cookie_jar}
