@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from loopfakes.blocks import Call, Text
+from loopfakes.blocks import Call, Raw, Text
 from loopfakes.conversation import REPLY, Request
 from loopfakes.drafts import Draft, shortened
 from loopfakes.engine import Responder
 from loopfakes.protocols import PROTOCOLS
+from loopfakes.protocols.base import Protocol
 from loopfakes.schemas import example
 from loopfakes.wire import HttpRequest
 
@@ -25,14 +26,25 @@ class DefaultReply(Responder):
     def respond(self, request: Request, http: HttpRequest) -> Draft | None:
         if request.endpoint != REPLY:
             return None
-        draft = _forced_call(request) or _answer(request)
+        protocol = self._protocols[request.protocol]
+        draft = _with_server_work(_forced_call(request) or _answer(request), request, protocol)
         limit = request.latitude.max_tokens
-        size = self._protocols[request.protocol].output_tokens(draft, request)
+        size = protocol.output_tokens(draft, request)
         if limit is None or size <= limit:
             return draft
         draft = shortened(replace(draft, stop="max_tokens", stop_sequence=None), limit / size)
         nothing_fits = limit == 0 or draft.blocks == (Text(""),)
         return replace(draft, blocks=(), partial=False) if nothing_fits else draft
+
+
+def _with_server_work(draft: Draft, request: Request, protocol: Protocol) -> Draft:
+    """A reply opens with the results of waiting server calls, and with a forced server call."""
+    work = protocol.server_work(request)
+    blocks = list(work.owed)
+    forced = request.latitude.tool_choice in ("any", "tool")
+    if forced and work.call and work.result and not any(isinstance(b, Call) for b in draft.blocks):
+        blocks += [work.call, work.result]
+    return replace(draft, blocks=(*map(Raw, blocks), *draft.blocks)) if blocks else draft
 
 
 def _forced_call(request: Request) -> Draft | None:
