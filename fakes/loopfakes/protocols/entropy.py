@@ -11,6 +11,7 @@ from loopfakes.conversation import Request
 from loopfakes.drafts import Draft
 
 _ALPHANUMERIC = ((string.ascii_letters + string.digits) * 5)[:256].encode()
+_MAX_NAMES = 50_000
 
 
 class Entropy:
@@ -51,6 +52,7 @@ class EntropySource:
     def __init__(self, seed: int) -> None:
         self._seed = seed
         self._uses: Counter[bytes] = Counter()
+        self._forgotten = 0  # counting goes on from here, so that no id is given twice
 
     def for_reply(self, draft: Draft, request: Request) -> Entropy:
         said = [
@@ -62,7 +64,9 @@ class EntropySource:
         return self.named(ascii((len(request.messages), said)))
 
     def named(self, name: str) -> Entropy:
-        # Three bytes bound the table; two names that share a slot only share a counter.
+        if len(self._uses) >= _MAX_NAMES:
+            self._forgotten += max(self._uses.values())
+            self._uses.clear()
         key = hashlib.sha256(f"{self._seed} {name}".encode()).digest()
-        self._uses[key[:3]] += 1
-        return Entropy(key + self._uses[key[:3]].to_bytes(8))
+        self._uses[key] += 1
+        return Entropy(key + (self._forgotten + self._uses[key]).to_bytes(8))

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate
 
 from loopfakes.protocols.anthropic import tokens
 from loopfakes.protocols.anthropic.markers import (
@@ -72,15 +72,21 @@ class _Prefixes:
 
     def __init__(self, prompt: Prompt) -> None:
         self._prompt = prompt
-        body, schema = prompt.body, prompt.output_schema
-        settings = [body.get("tool_choice"), body.get("thinking"), prompt.effort]
+        body, settings = prompt.body, prompt.settings
+        options = [body.get("tool_choice"), body.get("thinking"), settings.effort]
+        # What a summary replaced keeps its place in the list, and adds nothing to the key.
+        shown = [
+            part.cache_digest if index >= prompt.first_shown else 0
+            for index, entry in enumerate(prompt.entries)
+            for part in entry.parts
+        ]
         sections = (
-            (prompt.model.id, [0 if p.is_deferred else p.digest for p in prompt.tools.parts]),
-            ([body.get("speed") == "fast", schema], prompt.system.digests),
+            (prompt.model.id, [0 if p.is_deferred else p.cache_digest for p in prompt.tools.parts]),
             (
-                [*settings, "image" in prompt.traits],
-                chain.from_iterable([entry.digests for entry in prompt.entries]),
+                [body.get("speed") == "fast", settings.output_schema],
+                [part.cache_digest for part in prompt.system.parts],
             ),
+            ([*options, "image" in prompt.traits], shown),
         )
         self.keys: list[int] = []
         key = 0

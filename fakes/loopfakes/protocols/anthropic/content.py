@@ -22,7 +22,7 @@ def wire_content(draft: Draft, prompt: Prompt, entropy: Entropy) -> list[JsonObj
     """One block for each of the draft's. Raises `ScriptError` for arguments that are not JSON."""
     _require_json_arguments(draft)
     content = [_wire_block(block, index, entropy) for index, block in enumerate(draft.blocks)]
-    if prompt.setting("thinking", "display") == "omitted":
+    if prompt.settings.option("thinking", "display") == "omitted":
         for block, scripted in zip(content, draft.blocks, strict=True):
             if isinstance(scripted, Think) and not scripted.redacted:
                 block["thinking"] = ""

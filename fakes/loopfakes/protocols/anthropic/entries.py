@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from loopfakes.blocks import Call, Result
@@ -22,7 +23,7 @@ THINKS = ":thinks"  # has thinking, redacted or not
 BURIED = ":buried"  # has a result after some other block
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Entry:
     raw: Json
     role: str
@@ -33,13 +34,16 @@ class Entry:
     overhead: int
     call_ids: list[str]  # sorted, as are the next
     result_ids: list[str]
-    digests: list[int]
-    bound: list[int]  # the digests that later thinking is bound to: all but those of thinking
     thoughts: list[tuple[int, Part]]  # the thinking blocks, with their positions
     signatures: list[str]
     # Verdicts that the rules keep here, so as to reach each only once.
     sound_in: str | None = None  # the API version whose rules for a single message it passed
     faithful: bool = False  # it has exactly the thinking of one of the fake's replies
+
+    @cached_property
+    def bound(self) -> list[int]:
+        """The digests that later thinking is bound to: all but those of thinking."""
+        return [part.digest for part in self.parts if part.type not in THINKING_TYPES]
 
 
 def message_entry(raw: Json) -> Entry:
@@ -79,8 +83,6 @@ def _entry(raw: Json, role: str, content: Json, overhead: int) -> Entry:
         *total([part.size for part in parts], overhead),
         call_ids=sorted([call.id for call in calls]),
         result_ids=sorted([result.call_id for result in results]),
-        digests=[part.digest for part in parts],
-        bound=[part.digest for part in parts if part.type not in THINKING_TYPES],
         thoughts=thoughts,
         signatures=[part.signature for _, part in thoughts],
     )

@@ -15,6 +15,7 @@ class Model:
     id: str = ""  # as a reply gives it: an alias becomes its dated id
     version: Version | None = None
     listed: bool = False
+    guessed: bool = False  # no such model is known, so what its version implies only warns
     window: int | None = None
     max_output: int | None = None
     thinking: tuple[str, ...] = ()  # the types that it takes, the default first
@@ -65,10 +66,18 @@ LISTED = {
     **_listed("haiku-4-5 opus-4-5", "disabled enabled", 4096, window=200_000, max_output=64_000),
 }
 _DATES = {
+    "3-opus": "20240229",
+    "3-5-haiku": "20241022",
+    "3-5-sonnet": "20241022",
+    "3-7-sonnet": "20250219",
+    "opus-4-0": "20250514",
+    "sonnet-4-0": "20250514",
+    "opus-4-1": "20250805",
     "haiku-4-5": "20251001",
     "opus-4-5": "20251101",
     "sonnet-4-5": "20250929",
 }
+_UNDOCUMENTED = ("opus-5-6", "sonnet-5-6")
 _UNLISTED = Model(cache_minimum=1024)
 
 _DATE = r"(?:-(?P<date>\d{8}|latest))?"
@@ -86,9 +95,12 @@ def find_model(model_id: str) -> Model:
 
 @lru_cache(maxsize=256)
 def _claude_model(sent: str, name: str, major: str, minor: str | None, date: str | None) -> Model:
+    version = (int(major), int(minor or 0))
+    is_alias = name in _DATES and date in (None, "latest")
     return replace(
         LISTED.get(name, _UNLISTED),
         name=name,
-        id=f"{sent}-{_DATES[name]}" if name in _DATES and not date else sent,
-        version=(int(major), int(minor or 0)),
+        id=f"claude-{name.removesuffix('-0')}-{_DATES[name]}" if is_alias else sent,
+        version=version,
+        guessed=version > (4, 5) and name not in LISTED and name not in _UNDOCUMENTED,
     )

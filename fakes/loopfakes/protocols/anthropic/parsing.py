@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from loopfakes.conversation import REPLY, Request, Tool
-from loopfakes.protocols.anthropic.entries import message_entry, system_entry
+from loopfakes.protocols.anthropic.entries import Entry, message_entry, system_entry
 from loopfakes.protocols.anthropic.latitude import latitude_of
-from loopfakes.protocols.anthropic.models import find_model
 from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.anthropic.settings import Settings, outline
 from loopfakes.protocols.anthropic.threads import Thread, Threads, continued_id
-from loopfakes.protocols.anthropic.toolbox import toolbox
+from loopfakes.protocols.anthropic.toolbox import Toolbox, toolbox
 from loopfakes.protocols.lenient import as_list, as_object, as_text
 from loopfakes.protocols.memo import Memo
-from loopfakes.wire import HttpRequest, Json
+from loopfakes.wire import HttpRequest, Json, JsonObject
 
 NAME = "anthropic-messages"
 
@@ -19,14 +19,14 @@ NAME = "anthropic-messages"
 class Parser:
     def __init__(self, threads: Threads) -> None:
         self._threads = threads
+        self._settings = Memo(lambda arguments: Settings(*arguments))
         self._message = Memo(message_entry)
         self._system = Memo(system_entry)
         self._tools = Memo(toolbox)
 
     def parse(self, http: HttpRequest, endpoint: str, body: Json) -> Request:
-        prompt = self._prompt(http, endpoint, body)
-        _share_repeated_values(prompt)
-        self._expand_thread(prompt)
+        prompt = self._prompt(http, endpoint, as_object(body))
+        tools = prompt.tools
         return Request(
             NAME,
             endpoint,
@@ -36,33 +36,22 @@ class Parser:
             messages=[entry.view for entry in prompt.entries],
             tools=_offered_tools(prompt),
             stream=prompt.body.get("stream") is True,
-            latitude=latitude_of(prompt),
+            latitude=latitude_of(prompt.settings, tools.has_server_tool, tools.has_strict_tool),
             parsed=prompt,
         )
 
-    def _prompt(self, http: HttpRequest, endpoint: str, body: Json) -> Prompt:
-        fields = as_object(body)
-        betas = http.headers.get("anthropic-beta", "").replace(",", " ").split()
-        return Prompt(
-            fields,
-            counting=endpoint != REPLY,
-            api_version=http.headers.get("anthropic-version", ""),
-            betas=frozenset(betas),
-            model=find_model(as_text(fields.get("model"))),
-            tools=self._tools(fields.get("tools", [])),
-            system=self._system(fields.get("system", "")),
-            entries=list(map(self._message, as_list(fields.get("messages")))),
-            sent_bytes=len(http.body),
-        )
-
-    def _expand_thread(self, prompt: Prompt) -> None:
-        previous = continued_id(prompt.body)
-        if previous is not None and isinstance(thread := self._threads.find(previous), Thread):
-            held = thread.prompt
-            prompt.tools, prompt.system = held.tools, held.system
-            prompt.entries = [*held.entries, thread.reply, *prompt.entries]
-            prompt.sent_bytes += held.sent_bytes
-            prompt.inherited = len(held.entries) + 1
+    def _prompt(self, http: HttpRequest, endpoint: str, body: JsonObject) -> Prompt:
+        headers = [http.headers.get(name, "") for name in ("anthropic-version", "anthropic-beta")]
+        settings = self._settings([outline(body), endpoint != REPLY, *headers])
+        tools, system = self._tools(body.get("tools", [])), self._system(body.get("system", ""))
+        entries = list(map(self._message, as_list(body.get("messages"))))
+        _share_repeated_values(body, tools, system, entries)
+        previous = continued_id(body)
+        if previous is None or not isinstance(thread := self._threads.find(previous), Thread):
+            return Prompt(body, settings, tools, system, entries, len(http.body))
+        held = thread.prompt
+        stored, size = [*held.entries, thread.reply], held.sent_bytes + len(http.body)
+        return Prompt(body, settings, held.tools, held.system, stored + entries, size, len(stored))
 
 
 def _offered_tools(prompt: Prompt) -> list[Tool]:
@@ -79,12 +68,13 @@ def _offered_tools(prompt: Prompt) -> list[Tool]:
     return [tool for name, tool in defined.items() if name not in removed]
 
 
-def _share_repeated_values(prompt: Prompt) -> None:
+def _share_repeated_values(
+    body: JsonObject, tools: Toolbox, system: Entry, entries: list[Entry]
+) -> None:
     """Swap in the equal values that were seen first, so that a transcript holds each once."""
-    body = prompt.body
-    if prompt.entries:
-        body["messages"] = [entry.raw for entry in prompt.entries]
+    if entries:
+        body["messages"] = [entry.raw for entry in entries]
     if "tools" in body:
-        body["tools"] = prompt.tools.raw
+        body["tools"] = tools.raw
     if "system" in body:
-        body["system"] = prompt.system.raw
+        body["system"] = system.raw

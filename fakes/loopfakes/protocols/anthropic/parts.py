@@ -5,23 +5,38 @@ from __future__ import annotations
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 
 from loopfakes.protocols.anthropic.block_kinds import CALL_TYPES, blocks_in
 from loopfakes.protocols.anthropic.tokens import Size, block_size, tool_size
 from loopfakes.protocols.lenient import as_list, as_object, as_text, type_of
-from loopfakes.wire import Json, JsonObject
+from loopfakes.wire import Json, JsonObject, dump_json
 
 _canonically = json.JSONEncoder(sort_keys=True).encode
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Part:
     raw: JsonObject
     type: str
     id: str  # of a call, or of the call that a result answers
     size: Size
-    digest: int  # equal for parts that the model reads alike
+    role: str | None  # of its message; None for a tool
     markers: tuple[tuple[str, str], ...]  # of the prompt cache: the path inside the part, the TTL
+
+    @cached_property
+    def digest(self) -> int:
+        """Equal for parts that say the same, in whatever order their keys come."""
+        is_tool = self.role is None
+        return digest(
+            _stated({**self.raw, "type": self.type}) if is_tool else [self.role, _essence(self.raw)]
+        )
+
+    @cached_property
+    def cache_digest(self) -> int:
+        """The model is shown a schema or an input as written, so there key order counts too."""
+        written = self.raw.get("input_schema" if self.role is None else "input")
+        return digest([self.digest, dump_json(written)]) if written else self.digest
 
     @property
     def is_server_call(self) -> bool:
@@ -49,8 +64,7 @@ def block_part(block: JsonObject, role: str) -> Part:
     ]
     if ttl := marker_ttl(block):
         markers.append(("", ttl))
-    fingerprint = digest([role, _essence(block)])
-    return Part(block, kind, call_id, block_size(block), fingerprint, tuple(markers))
+    return Part(block, kind, call_id, block_size(block), role, tuple(markers))
 
 
 def tool_part(tool: JsonObject) -> Part:
@@ -58,8 +72,7 @@ def tool_part(tool: JsonObject) -> Part:
     ttl = marker_ttl(tool)
     # A deferred tool stays out of the prompt until it is found.
     size = Size() if tool.get("defer_loading") is True else tool_size(tool)
-    fingerprint = digest(_stated({**tool, "type": kind}))
-    return Part(tool, kind, "", size, fingerprint, (("", ttl),) if ttl else ())
+    return Part(tool, kind, "", size, None, (("", ttl),) if ttl else ())
 
 
 def marker_ttl(holder: Json) -> str | None:

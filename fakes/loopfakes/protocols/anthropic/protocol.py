@@ -58,8 +58,8 @@ class AnthropicMessages(Protocol):
             return REPLY
         if http.method == "POST" and http.path.endswith("/v1/messages/count_tokens"):
             return COUNT_TOKENS
-        # Other APIs have the same path, so only the version header says whose it is.
-        if http.method == "GET" and "anthropic-version" in http.headers:
+        # Other APIs have the same path, so only the headers say whose it is.
+        if http.method == "GET" and http.headers.keys() & {"anthropic-version", "x-api-key"}:
             return MODELS if _MODELS_PATH.search(http.path) else None
         return None
 

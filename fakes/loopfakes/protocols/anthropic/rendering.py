@@ -39,7 +39,7 @@ def render(
 ) -> tuple[JsonObject, HttpResponse, Reply]:
     """The message, the response that carries it, and the reply that the loop gets."""
     written = _compose(draft, request, cached, entropy)
-    incomplete = leaves_out_last_block(draft, request.parsed)
+    incomplete = leaves_out_last_block(draft, request.parsed.settings)
     message = with_incomplete_content(written, draft) if incomplete else written
     headers = {"request-id": new_id("req", entropy)}
     if request.stream:
@@ -66,7 +66,7 @@ def _compose(draft: Draft, request: Request, cached: Cached, entropy: Entropy) -
         "content": content,
         "stop_reason": stop,
         "stop_sequence": sequence if stop == "stop_sequence" else None,
-        "stop_details": stop_details(stop, prompt, entropy),
+        "stop_details": stop_details(stop, prompt.settings, entropy),
         "usage": server_tool_usage(content) | usage_of(draft, prompt, cached),
     }
 

@@ -80,7 +80,7 @@ class Replies:
         origin = Origin(
             reply.signatures,
             ends_cut and reply.parts[-1].type in THINKING_TYPES,
-            prompt.system.digests,
+            prompt.system.bound,
             prompt.tools.digests,
             earlier + reply.bound,
             extends_turn=bool(prompt.entries) and prompt.entries[-1].role == "assistant",

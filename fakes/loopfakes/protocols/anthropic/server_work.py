@@ -1,11 +1,14 @@
-"""Blocks that only Anthropic's servers write, made up for the fuzzer. Rendering adds their ids."""
+"""Blocks that only Anthropic's servers write, made up for replies that no script gives.
+
+Rendering adds their ids.
+"""
 
 from __future__ import annotations
 
 from loopfakes.conversation import Request
-from loopfakes.protocols.anthropic.entries import SERVER
 from loopfakes.protocols.anthropic.prompt import Prompt
 from loopfakes.protocols.base import ServerWork
+from loopfakes.protocols.lenient import as_text
 from loopfakes.wire import Json, JsonObject
 
 _URL = "https://example.invalid/sample"
@@ -40,9 +43,12 @@ _SUMMARY = {"type": "compaction", "content": "A summary of the conversation so f
 
 
 def server_work(request: Request) -> ServerWork:
-    name = next((tool.name for tool in request.tools if tool.server and tool.name in _TOOLS), None)
+    usable = [tool.name for tool in request.tools if tool.server and tool.name in _TOOLS]
+    name = next((each for each in usable if request.latitude.forced_tool in (None, each)), None)
+    prompt: Prompt = request.parsed
+    waiting = [as_text(call.raw.get("name")) for _, call in prompt.waiting_server_calls]
     return ServerWork(
-        owed=[_result(waiting) for waiting in _waiting_names(request.parsed) if waiting in _TOOLS],
+        owed=[_result(each) for each in waiting if each in _TOOLS],
         call={"type": "server_tool_use", "name": name, "input": _TOOLS[name][0]} if name else None,
         result=_result(name) if name else None,
         summary=_SUMMARY if "compaction" in request.latitude.stops else None,
@@ -52,10 +58,3 @@ def server_work(request: Request) -> ServerWork:
 def _result(name: str) -> JsonObject:
     _, kind, content = _TOOLS[name]
     return {"type": kind, "content": content}
-
-
-def _waiting_names(prompt: Prompt) -> list[str]:
-    parts = [part for entry in prompt.entries if SERVER in entry.traits for part in entry.parts]
-    answered = {part.id for part in parts if part.is_server_result}
-    waiting = [part for part in parts if part.is_server_call and part.id not in answered]
-    return [str(part.raw.get("name")) for part in waiting]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from loopfakes.blocks import Call
 from loopfakes.drafts import Draft, arguments_text
-from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.anthropic.settings import Settings
 from loopfakes.protocols.entropy import Entropy
 from loopfakes.wire import JsonObject
 
@@ -12,8 +12,8 @@ _RESUMED_STOPS = ("max_tokens", "pause_turn", "server_timeout")
 _REFUSAL = {"type": "refusal", "category": None, "explanation": None}
 
 
-def stop_details(stop: str, prompt: Prompt, entropy: Entropy) -> JsonObject | None:
-    if not prompt.resumable:
+def stop_details(stop: str, settings: Settings, entropy: Entropy) -> JsonObject | None:
+    if not settings.resumable:
         return _REFUSAL if stop == "refusal" else None
     if stop == "refusal":
         return {**_REFUSAL, "resumption": {"type": "unavailable"}}
@@ -23,9 +23,9 @@ def stop_details(stop: str, prompt: Prompt, entropy: Entropy) -> JsonObject | No
     return {"type": stop}
 
 
-def leaves_out_last_block(draft: Draft, prompt: Prompt) -> bool:
+def leaves_out_last_block(draft: Draft, settings: Settings) -> bool:
     """Under `resumption`, a block that ends part-way is not part of `content`."""
-    return prompt.resumable and draft.partial and not draft.fault and draft.stop in _RESUMED_STOPS
+    return settings.resumable and draft.partial and not draft.fault and draft.stop in _RESUMED_STOPS
 
 
 def with_incomplete_content(message: JsonObject, draft: Draft) -> JsonObject:

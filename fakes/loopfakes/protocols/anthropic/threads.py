@@ -53,7 +53,7 @@ class Threads:
             if not prompt.inherited:
                 return  # only the real API knows the history
         reply = message_entry({"role": "assistant", "content": message.get("content")})
-        paused = message.get("stop_reason") in _PAUSES or prompt.resumable
+        paused = message.get("stop_reason") in _PAUSES or prompt.settings.resumable
         weight = _BYTES_PER_MESSAGE * (len(prompt.entries) + 1) + prompt.sent_bytes
         thread = Thread(prompt, reply, paused, answered + _LIFETIME_SECONDS)
         self._states.put(as_text(message.get("id")), thread, weight)

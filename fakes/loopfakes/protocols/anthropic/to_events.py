@@ -55,7 +55,8 @@ def _taken_apart(
         return start, _deltas("citations", "citation", citations) + _deltas(kind, kind, pieces())
     if kind == "thinking" and isinstance(block.get("thinking"), str):
         signature = _deltas("signature", "signature", [block.get("signature", "")])
-        return {**block, "thinking": "", "signature": ""}, _deltas(kind, kind, pieces()) + signature
+        thinking = _deltas(kind, kind, pieces() or [""])
+        return {**block, "thinking": "", "signature": ""}, thinking + signature
     if kind in CALL_TYPES and isinstance(block.get("input"), dict) and not _made_by_code(block):
         return {**block, "input": {}}, _deltas("input_json", "partial_json", ["", *pieces()])
     if kind == "compaction":

@@ -29,8 +29,8 @@ class Cached(NamedTuple):
 def usage_of(draft: Draft, prompt: Prompt, cached: Cached) -> JsonObject:
     model = prompt.model
     output = output_tokens(draft, model)
-    if prompt.max_tokens is not None and prompt.max_tokens >= 0:
-        output = min(output, prompt.max_tokens)
+    if (limit := prompt.settings.max_tokens) is not None and limit >= 0:
+        output = limit if draft.stop == "max_tokens" else min(output, limit)
     thinking = sum(_tokens(block, model) for block in draft.blocks if isinstance(block, Think))
     usage: JsonObject = {
         "input_tokens": prompt.input_tokens - sum(cached),

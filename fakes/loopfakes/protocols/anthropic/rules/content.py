@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 from loopfakes.protocols.anthropic.block_kinds import THINKING_TYPES
 from loopfakes.protocols.anthropic.entries import Entry
-from loopfakes.protocols.anthropic.parts import Part
-from loopfakes.protocols.anthropic.prompt import SECOND_API_VERSION, Prompt
+from loopfakes.protocols.anthropic.parts import Part, marker_ttl
+from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.anthropic.rules.known_fields import BLOCKS
+from loopfakes.protocols.anthropic.settings import SECOND_API_VERSION
 from loopfakes.protocols.lenient import as_list, as_object, type_of
 from loopfakes.rules import Rule, Violation
 
@@ -17,6 +19,15 @@ TOOL_RESULT_IN_ASSISTANT = Rule(
 TOOL_USE_IN_USER = Rule("tool-use-in-user", "reject", "A user message holds a `tool_use`.")
 THINKING_IN_USER = Rule("thinking-in-user", "reject", "A user message holds a thinking block.")
 IMAGE_IN_ASSISTANT = Rule("image-in-assistant", "reject", "An assistant message holds an `image`.")
+SEARCH_RESULT_IN_ASSISTANT = Rule(
+    "search-result-in-assistant", "reject", "An assistant message holds a `search_result`."
+)
+SYSTEM_ROLE_CONTENT = Rule(
+    "system-role-content",
+    "reject",
+    "A system message holds a block other than text or a change of tools, or has neither content "
+    "nor `output_config`.",
+)
 DOCUMENT_IN_ASSISTANT = Rule(
     "document-in-assistant",
     "reject",
@@ -69,7 +80,10 @@ _IN_USER_ONLY = ": `tool_result` blocks can only be in `user` messages"
 _IN_ASSISTANT_ONLY = ": `tool_use` blocks can only be in `assistant` messages"
 _NO_THINKING = ".content: thinking blocks may only be in `assistant` messages"
 _NO_IMAGE = ".content: 'image' blocks are not permitted within assistant turns."
+_NO_SEARCH_RESULT = ": `search_result` blocks can only be in `user` messages"
+_SYSTEM_BLOCKS = ("text", "tool_addition", "tool_removal")
 _MISPLACED = {
+    ("assistant", "search_result"): (SEARCH_RESULT_IN_ASSISTANT, _NO_SEARCH_RESULT),
     ("assistant", "tool_result"): (TOOL_RESULT_IN_ASSISTANT, _IN_USER_ONLY),
     ("assistant", "image"): (IMAGE_IN_ASSISTANT, _NO_IMAGE),
     ("user", "tool_use"): (TOOL_USE_IN_USER, _IN_ASSISTANT_ONLY),
@@ -84,7 +98,10 @@ def blocks_of_role(entry: Entry, path: str, prompt: Prompt) -> Iterator[Violatio
     for part in entry.parts:
         if misplaced := _MISPLACED.get((entry.role, part.type)):
             yield Violation(misplaced[0], path + misplaced[1])
-        elif prompt.api_version != SECOND_API_VERSION:
+        elif entry.role == "system" and part.type in BLOCKS and part.type not in _SYSTEM_BLOCKS:
+            text = "role 'system' supports text, tool_addition, and tool_removal blocks only"
+            yield Violation(SYSTEM_ROLE_CONTENT, f"{path}: {text}")
+        elif prompt.settings.api_version != SECOND_API_VERSION:
             continue
         elif (entry.role, part.type) == ("assistant", "document"):
             text = "'document' blocks are not permitted within assistant turns."
@@ -94,9 +111,12 @@ def blocks_of_role(entry: Entry, path: str, prompt: Prompt) -> Iterator[Violatio
             yield Violation(CITATIONS_IN_USER, f"{path}.content: {text}")
 
 
-def empty_content(entry: Entry, path: str, prompt: Prompt) -> Iterator[Violation]:
+def empty_content(entry: Entry, path: str) -> Iterator[Violation]:
     if entry.role == "user" and as_object(entry.raw).get("content") in ("", []):
         yield Violation(USER_CONTENT_EMPTY, f"{path}: user messages must have non-empty content")
+    if entry.role == "system" and not entry.parts and not entry.raw.get("output_config"):
+        text = "system content must contain at least one block"
+        yield Violation(SYSTEM_ROLE_CONTENT, f"{path}: {text}")
     for index, part in enumerate(entry.parts):
         if _is_empty_text(part) and part.markers:
             yield Violation(CACHE_ON_EMPTY_TEXT, f"{path}.content.{index}.text: {_MARKED_EMPTY}")
@@ -104,6 +124,7 @@ def empty_content(entry: Entry, path: str, prompt: Prompt) -> Iterator[Violation
             yield Violation(TEXT_EMPTY, f"messages: {_NOT_EMPTY}")
         elif part.type == "tool_result":
             yield from _failed_result(part, f"{path}.content.{index}.tool_result")
+            yield from _marked_empty_text(part, f"{path}.content.{index}.tool_result")
     if entry.role != "system" and _is_whitespace(entry):
         yield Violation(TEXT_WHITESPACE, f"messages: {_NOT_BLANK}")
 
@@ -133,6 +154,12 @@ def _failed_result(part: Part, path: str) -> Iterator[Violation]:
     elif any(type_of(block) != "text" for block in as_list(content)):
         text = "all content must be type `text` if `is_error` is true"
         yield Violation(TOOL_ERROR_NOT_TEXT, f"{path}: {text}")
+
+
+def _marked_empty_text(result: Part, path: str) -> Iterator[Violation]:
+    for index, block in enumerate(as_list(result.raw.get("content"))):
+        if marker_ttl(block) and type_of(block) == "text" and block.get("text") == "":
+            yield Violation(CACHE_ON_EMPTY_TEXT, f"{path}.content.{index}.text: {_MARKED_EMPTY}")
 
 
 def _is_empty_text(part: Part) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.anthropic.settings import Settings
 from loopfakes.protocols.lenient import as_list, as_object, as_text
 from loopfakes.protocols.memo import Memo
 from loopfakes.rules import Rule, Violation
@@ -29,8 +30,8 @@ STRICT_OPEN_OBJECT = Rule(
 FORMAT_OPEN_OBJECT = Rule(
     "format-open-object",
     "reject",
-    "The output format's root object lacks `additionalProperties: false`. An open nested object "
-    "only warns.",
+    "The output format's root object lacks `additionalProperties: false`. An open nested object, "
+    "`minimum`, `minItems` over 1 and recursion only warn.",
 )
 STRICT_TOO_MANY = Rule(
     "strict-too-many",
@@ -63,11 +64,15 @@ def tool_schemas(prompt: Prompt) -> Iterator[Violation]:
         yield from _strict_totals(prompt)
 
 
-def format_schema(prompt: Prompt) -> Iterator[Violation]:
-    schema = as_object(prompt.setting("output_config", "format")).get("schema")
-    if isinstance(schema, dict) and any(map(_is_open, _subschemas(schema))):
-        text = f"output_config.format.schema: {_MUST_BE_CLOSED}"
-        yield Violation(FORMAT_OPEN_OBJECT, text, doubtful=not _is_open(schema))
+def format_schema(settings: Settings) -> Iterator[Violation]:
+    if (schema := settings.output_schema) is None:
+        return
+    current = bool(settings.option("output_config", "format"))
+    path = "output_config.format.schema" if current else "output_format.schema"
+    if current and _is_open(schema):
+        yield Violation(FORMAT_OPEN_OBJECT, f"{path}: {_MUST_BE_CLOSED}")
+    elif problem := next(_doubtful_features(schema), None):
+        yield Violation(FORMAT_OPEN_OBJECT, f"{path}: {problem}", doubtful=True)
 
 
 def _against_metaschema(schema: Json) -> str | None:
@@ -94,6 +99,8 @@ def _doubtful_features(root: JsonObject) -> Iterator[str]:
     for schema in _subschemas(root):
         if _is_open(schema):
             yield _MUST_BE_CLOSED
+        if any(each is True for each in as_object(schema.get("properties")).values()):
+            yield "For 'object' type, property 'properties' is not supported"
         if "minimum" in schema:
             yield f"For '{schema.get('type')}' type, property 'minimum' is not supported"
         if schema.get("minItems", 0) not in (0, 1):

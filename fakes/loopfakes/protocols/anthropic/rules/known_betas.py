@@ -23,7 +23,8 @@ _NAMES = """
     task-budgets-2026-03-13 telemetry-destinations-2026-08-11
     thinking-binding-controls-2026-08-01 thinking-display-titles-2026-12-01
     thinking-display-updates-2026-08-18 thinking-token-count-2026-05-13
-    token-counting-2024-11-01 token-efficient-tools-2025-02-19 user-profiles-2026-03-24
+    token-counting-2024-11-01 token-efficient-tools-2025-02-19 tools-2024-04-04
+    user-profiles-2026-03-24
     user-profiles-2026-08-18 user-profiles-2026-09-04 user-profiles-billing-2026-10-01
     web-fetch-2025-09-10 webhooks-2026-10-07
 """

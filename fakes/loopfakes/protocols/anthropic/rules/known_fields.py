@@ -55,6 +55,13 @@ def _matching(pattern: str, rule_id: str) -> CoreSchema:
     return core.chain_schema([STRING, _worded(matches, rule_id, wording)])
 
 
+def _among(*values: str) -> CoreSchema:
+    wording = f"Input should be {' or '.join(map(repr, values))}"
+    return core.chain_schema(
+        [STRING, _worded(core.literal_schema([*values]), "field-value", wording)]
+    )
+
+
 def _one_of(kinds: Mapping[str, Fields], extra: Literal["forbid", "ignore"]) -> CoreSchema:
     """An object whose `type` says which fields it has."""
     choices = {kind: record({"type": ANY, **fields}, extra) for kind, fields in kinds.items()}
@@ -69,7 +76,9 @@ def _text_or_array(item: CoreSchema) -> CoreSchema:
     return core.no_info_before_validator_function(without_text, items)
 
 
-_CACHEABLE = _nullable(cache_control=_some_of({"type!": STRING, "ttl": STRING}))
+_CACHEABLE = _nullable(
+    cache_control=_some_of({"type!": _among("ephemeral"), "ttl": _among("5m", "1h")})
+)
 _CALL = {"id!": STRING, "name!": STRING, "input!": OBJECT, **_CACHEABLE}
 _SERVER_RESULT = {"tool_use_id!": STRING, "content!": ANY, **_CACHEABLE}
 _CALLER = _nullable(caller=OBJECT)  # the SDK's response types have it as None when it is absent
@@ -122,7 +131,7 @@ BLOCKS: dict[str, Fields] = _CONTENT | {
         "tool_use_id!": _matching("^[a-zA-Z0-9_-]+$", "tool-use-id-pattern"),
         "content": _text_or_array(_one_of(RESULT_BLOCKS, "forbid")),
         "is_error": BOOLEAN,
-        "status": STRING,
+        "status": _among("running", "completed", "failed"),
         **_nullable(toolset_name=STRING),
         **_CACHEABLE,
     },
@@ -225,11 +234,12 @@ _BUDGET = _worded(
     "thinking-budget-too-small",
     "Input should be greater than or equal to 1024",
 )
+_SHOWN = {"display": ANY, "block_binding": ANY}
 _THINKING: dict[str, Fields] = {
-    "adaptive": {},
+    "adaptive": _SHOWN,
     "between_tools": {},
     "disabled": {},
-    "enabled": {"budget_tokens!": core.chain_schema([INTEGER, _BUDGET])},
+    "enabled": {"budget_tokens!": core.chain_schema([INTEGER, _BUDGET]), **_SHOWN},
 }
 _PARALLEL = {"disable_parallel_tool_use": BOOLEAN}
 _TOOL_CHOICES: dict[str, Fields] = {
@@ -239,14 +249,16 @@ _TOOL_CHOICES: dict[str, Fields] = {
     "none": {},
 }
 _THREADS: dict[str, Fields] = {"create": {}, "continue": {"previous_message_id!": STRING}}
+_EFFORT = _among("low", "medium", "high", "xhigh", "max")
+_FORMAT = record({"type": _among("json_schema"), "schema": OBJECT})
 COUNT_REQUEST: Fields = {
     "model!": STRING,
     "messages!": ARRAY,
     "system": ANY,
     "tools": ARRAY,
-    "tool_choice": _one_of(_TOOL_CHOICES, "ignore"),
-    "thinking": _one_of(_THINKING, "ignore"),
-    "output_config": _some_of(_nullable(effort=STRING, format=OBJECT)),
+    "tool_choice": _one_of(_TOOL_CHOICES, "forbid"),
+    "thinking": _one_of(_THINKING, "forbid"),
+    "output_config": record(_nullable(effort=_EFFORT, format=_FORMAT, task_budget=ANY)),
     "mcp_servers": ARRAY,
     **_nullable(billing_policy=ANY, compaction=OBJECT, context_management=OBJECT),
     **_nullable(output_format=OBJECT, resumption=OBJECT, speed=STRING),
@@ -255,8 +267,8 @@ COUNT_REQUEST: Fields = {
 REQUEST: Fields = {
     **COUNT_REQUEST,
     "max_tokens!": INTEGER,
-    "metadata": OBJECT,
-    "service_tier": STRING,
+    "metadata": record(_nullable(user_id=STRING)),
+    "service_tier": _among("auto", "standard_only"),
     "stop_sequences": core.list_schema(STRING, strict=True),
     "stream": BOOLEAN,
     "temperature": NUMBER,
@@ -267,3 +279,5 @@ REQUEST: Fields = {
     **_nullable(thread=_one_of(_THREADS, "ignore")),
 }
 HEADER_PARAMS = ("betas", "user_profile_id", "workspace_id")  # the SDK sends these as headers
+# Where an unknown key only warns: the API adds options to its settings without a beta header.
+UNCERTAIN_FIELDS = (*HEADER_PARAMS, "metadata", "output_config", "thinking", "tool_choice")

@@ -27,23 +27,31 @@ from loopfakes.protocols.anthropic.rules import (
 )
 from loopfakes.protocols.anthropic.threads import Thread, Threads, continued_id
 from loopfakes.rules import Violation
+from loopfakes.wire import Json
 
 
-class _Local(NamedTuple):
-    """What is wrong inside the system prompt, the tools or single messages, by stage."""
+class _Stages(NamedTuple):
+    """What is wrong inside the settings, the system prompt, the tools or single messages."""
 
     shapes: list[Violation]
     roles: list[Violation]
     text: list[Violation]
     tools: list[Violation]
+    settings: list[Violation]
+
+    def passes(self, *checks: tuple[list[Violation], Iterator[Violation]]) -> bool:
+        """Add what each check finds to its stage."""
+        before = sum(map(len, self))
+        for stage, faults in checks:
+            stage.extend(faults)
+        return sum(map(len, self)) == before
 
 
 def violations(
     request: Request, stored: Threads, replies: Replies, context_window: int | None
 ) -> Iterator[Violation]:
     prompt: Prompt = request.parsed
-    yield from shapes.request_shape(prompt, request.body)
-    local = _local_violations(prompt)
+    local = _local_violations(prompt, request.body)
     yield from local.shapes
 
     state = None
@@ -60,41 +68,40 @@ def violations(
     yield from placement.system_messages(prompt)
 
     yield from local.tools
-    yield from json_schemas.format_schema(prompt)
     yield from caching.cache_markers(prompt)
     yield from placement.prefill(prompt, replies)
-    yield from thinking.thinking_settings(prompt)
-    yield from parameters.limits(prompt)
+    yield from local.settings
     yield from tools.tool_choice(prompt)
     yield from tools.tool_references(prompt)
     yield from returned_thinking.returned_thinking(prompt, replies)
     yield from parameters.prompt_size(prompt, context_window)
 
 
-def _local_violations(prompt: Prompt) -> _Local:
+def _local_violations(prompt: Prompt, body: Json) -> _Stages:
     """What passes is marked, so that the requests that repeat it need not look again."""
-    found, version = _Local([], [], [], []), prompt.api_version
-
-    def passes(*stages: tuple[list[Violation], Iterator[Violation]]) -> bool:
-        before = sum(map(len, found))
-        for stage, faults in stages:
-            stage.extend(faults)
-        return sum(map(len, found)) == before
-
-    if prompt.system.sound_in != version and passes(
+    found, settings = _Stages([], [], [], [], []), prompt.settings
+    version = settings.api_version
+    if not settings.sound:
+        settings.sound = found.passes(
+            (found.shapes, shapes.request_shape(prompt, body)),
+            (found.settings, json_schemas.format_schema(settings)),
+            (found.settings, thinking.thinking_settings(settings)),
+            (found.settings, parameters.limits(settings)),
+        )
+    if prompt.system.sound_in != version and found.passes(
         (found.shapes, shapes.system_shape(prompt)), (found.text, content.blank_system(prompt))
     ):
         prompt.system.sound_in = version
     for index, entry in enumerate(prompt.entries):
         if entry.sound_in != version and index >= prompt.inherited:
             path = prompt.path(index)
-            if passes(
+            if found.passes(
                 (found.shapes, shapes.message_shape(entry, path, prompt)),
                 (found.roles, content.blocks_of_role(entry, path, prompt)),
-                (found.text, content.empty_content(entry, path, prompt)),
+                (found.text, content.empty_content(entry, path)),
             ):
                 entry.sound_in = version
-    if prompt.tools.sound_for != prompt.model.id and passes(
+    if prompt.tools.sound_for != prompt.model.id and found.passes(
         (found.shapes, shapes.tool_shapes(prompt)),
         (found.tools, tools.tool_list(prompt)),
         (found.tools, json_schemas.tool_schemas(prompt)),

@@ -93,7 +93,7 @@ def pairing(prompt: Prompt) -> Iterator[Violation]:
     yield from _repeated_ids(turns)
     yield from _stray_results(turns, prompt)
     for turn, following in pairwise([*turns, _NO_TURN]):
-        if following is not _NO_TURN or not prompt.resumable:
+        if following is not _NO_TURN or not prompt.settings.resumable:
             yield from _unanswered(turn, following)
 
 

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfakes.protocols.anthropic.prompt import FIRST_API_VERSION, Prompt
+from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.anthropic.settings import FIRST_API_VERSION, Settings
 from loopfakes.protocols.lenient import as_list
 from loopfakes.rules import Rule, Violation
 
 MAX_TOKENS_RANGE = Rule(
-    "max-tokens-range", "reject", "`max_tokens` is negative, or over the model's limit."
+    "max-tokens-range",
+    "reject",
+    "`max_tokens` is negative, or over the model's limit. Up to 300,000 with an "
+    "`output-300k` beta only warns.",
 )
 MAX_TOKENS_ZERO_CONFLICT = Rule(
     "max-tokens-zero-conflict",
@@ -45,11 +49,11 @@ _ESTIMATE_MARGIN = 1.25
 _EXTENDED_OUTPUT = 300_000
 
 
-def limits(prompt: Prompt) -> Iterator[Violation]:
-    yield from _max_tokens(prompt)
-    if not prompt.body.keys().isdisjoint(_NEUTRAL_SAMPLING):
-        yield from _sampling(prompt)
-    for sequence in as_list(prompt.body.get("stop_sequences")):
+def limits(settings: Settings) -> Iterator[Violation]:
+    yield from _max_tokens(settings)
+    if not settings.body.keys().isdisjoint(_NEUTRAL_SAMPLING):
+        yield from _sampling(settings)
+    for sequence in as_list(settings.body.get("stop_sequences")):
         if isinstance(sequence, str) and not sequence.strip():
             text = "stop_sequences: each stop sequence must contain non-whitespace"
             yield Violation(STOP_SEQUENCE_BLANK, text)
@@ -57,11 +61,11 @@ def limits(prompt: Prompt) -> Iterator[Violation]:
 
 def prompt_size(prompt: Prompt, context_window: int | None) -> Iterator[Violation]:
     window = context_window or prompt.model.window
-    if prompt.counting or window is None or prompt.input_tokens <= window:
+    if prompt.settings.counting or window is None or prompt.input_tokens <= window:
         return
     # A window that a test chose is measured in the fake's own tokens, so it needs no margin.
     in_margin = context_window is None and prompt.input_tokens <= window * _ESTIMATE_MARGIN
-    may_be_trimmed = bool(prompt.setting("context_management", "edits"))
+    may_be_trimmed = bool(prompt.settings.option("context_management", "edits"))
     yield Violation(
         PROMPT_TOO_LONG,
         f"prompt is too long: {prompt.input_tokens} tokens > {window} maximum",
@@ -69,50 +73,50 @@ def prompt_size(prompt: Prompt, context_window: int | None) -> Iterator[Violatio
     )
 
 
-def _max_tokens(prompt: Prompt) -> Iterator[Violation]:
-    asked, limit = prompt.max_tokens, prompt.model.max_output
+def _max_tokens(settings: Settings) -> Iterator[Violation]:
+    asked, limit = settings.max_tokens, settings.model.max_output
     if asked is None:
         return
-    if limit is not None and prompt.model.since(4, 6) and prompt.has_beta("output-300k"):
-        limit = _EXTENDED_OUTPUT
     if asked < 0:
         yield Violation(MAX_TOKENS_RANGE, "max_tokens: must be greater than or equal to 0")
     elif limit is not None and asked > limit:
         yield Violation(
             MAX_TOKENS_RANGE,
             f"max_tokens: {asked} > {limit}, which is the maximum allowed number of output tokens "
-            f"for {prompt.model.id}",
+            f"for {settings.model.id}",
+            doubtful=settings.has_beta("output-300k") and asked <= _EXTENDED_OUTPUT,
         )
-    elif asked == 0 and (conflict := _needs_output(prompt)):
+    elif asked == 0 and (conflict := _needs_output(settings)):
         yield Violation(MAX_TOKENS_ZERO_CONFLICT, f"max_tokens: cannot be 0 with {conflict}")
 
 
-def _needs_output(prompt: Prompt) -> str | None:
+def _needs_output(settings: Settings) -> str | None:
     features = {
-        "`stream`": prompt.body.get("stream") is True,
-        "enabled `thinking`": prompt.thinking_type == "enabled",
-        "`output_config.format`": prompt.output_schema is not None,
-        "a `tool_choice` that forces tool use": prompt.forces_tool,
+        "`stream`": settings.body.get("stream") is True,
+        "enabled `thinking`": settings.thinking_type == "enabled",
+        "`output_config.format`": settings.output_schema is not None,
+        "a `tool_choice` that forces tool use": settings.forces_tool,
     }
     return next((name for name, is_used in features.items() if is_used), None)
 
 
-def _sampling(prompt: Prompt) -> Iterator[Violation]:
-    if prompt.api_version == FIRST_API_VERSION:
-        yield from _sampling_for_model(prompt)
-    temperature = prompt.body.get("temperature")
+def _sampling(settings: Settings) -> Iterator[Violation]:
+    if settings.api_version == FIRST_API_VERSION:
+        yield from _sampling_for_model(settings)
+    temperature = settings.body.get("temperature")
     if isinstance(temperature, int | float) and not 0 <= temperature <= 1:
         yield Violation(TEMPERATURE_RANGE, "temperature: range: 0..1")
 
 
-def _sampling_for_model(prompt: Prompt) -> Iterator[Violation]:
-    body, model = prompt.body, prompt.model
-    if body.get("temperature", 1) != 1 and prompt.thinking_type in ("enabled", "adaptive"):
+def _sampling_for_model(settings: Settings) -> Iterator[Violation]:
+    body, model = settings.body, settings.model
+    if body.get("temperature", 1) != 1 and settings.thinking_type in ("enabled", "adaptive"):
         text = "`temperature` may only be set to 1 when thinking is enabled or in adaptive mode."
         yield Violation(SAMPLING_CONFLICT, text)
     if "temperature" in body and "top_p" in body and model.version in ((4, 5), (4, 6)):
         text = "`temperature` and `top_p` cannot both be specified for this model."
-        yield Violation(SAMPLING_CONFLICT, f"{text} Please use only one.")
+        yield Violation(SAMPLING_CONFLICT, f"{text} Please use only one.", doubtful=model.guessed)
     for name, neutral in _NEUTRAL_SAMPLING.items():
         if model.since(4, 7) and body.get(name, neutral) != neutral:
-            yield Violation(SAMPLING_DEPRECATED, f"`{name}` is deprecated for this model.")
+            text = f"`{name}` is deprecated for this model."
+            yield Violation(SAMPLING_DEPRECATED, text, doubtful=model.guessed)

@@ -58,7 +58,8 @@ def system_messages(prompt: Prompt) -> Iterator[Violation]:
             after = runs[number + 1][0][1] if number + 1 < len(runs) else None
             yield from _placement(run[0][0], run[-1][0], before, after, prompt)
     if prompt.model.until(4, 7):
-        yield Violation(SYSTEM_ROLE_UNSUPPORTED, "role 'system' is not supported on this model")
+        text = "role 'system' is not supported on this model"
+        yield Violation(SYSTEM_ROLE_UNSUPPORTED, text, doubtful=prompt.model.guessed)
 
 
 def prefill(prompt: Prompt, replies: Replies) -> Iterator[Violation]:
@@ -67,11 +68,12 @@ def prefill(prompt: Prompt, replies: Replies) -> Iterator[Violation]:
     last = prompt.entries[-1]
     if last.role != "assistant" or not last.view.text or _goes_on(prompt, replies):
         return
-    if prompt.model.since(4, 6) and not prompt.counting:
+    if prompt.model.since(4, 6) and not prompt.settings.counting:
         yield Violation(
             PREFILL_UNSUPPORTED,
             "This model does not support assistant message prefill. The conversation must end "
             "with a user message.",
+            doubtful=prompt.model.guessed,
         )
     if last.parts[-1].type == "text" and last.view.text[-1].isspace():
         text = "messages: final assistant content cannot end with trailing whitespace"
@@ -114,7 +116,7 @@ def _goes_on(prompt: Prompt, replies: Replies) -> bool:
     """Whether the last turn is the model's own, sent back for it to go on with or sum up."""
     turn = takewhile(lambda entry: entry.role == "assistant", reversed(prompt.entries))
     return (
-        prompt.resumable
+        prompt.settings.resumable
         or bool(prompt.body.get("compaction"))
         or any(entry.traits & {SERVER, "compaction"} for entry in turn)
         or replies.was_paused(prompt.entries[-1])

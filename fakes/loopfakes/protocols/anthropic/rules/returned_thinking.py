@@ -66,7 +66,7 @@ def returned_thinking(prompt: Prompt, replies: Replies) -> Iterator[Violation]:
             if entry.thoughts and not entry.faithful:
                 yield from _against_reply(index, prompt, replies)
         yield from _binding(prompt, replies)
-    if replies.has_thought or prompt.thinking_type == "enabled":
+    if replies.has_thought or prompt.settings.thinking_type == "enabled":
         yield from _dropped(prompt, replies)
 
 
@@ -129,7 +129,7 @@ def _first_out_of_place(known: list[tuple[int, Part, Thought]], turn: list[str])
 
 
 def _binding(prompt: Prompt, replies: Replies) -> Iterator[Violation]:
-    binding = as_object(prompt.setting("thinking", "block_binding"))
+    binding = as_object(prompt.settings.option("thinking", "block_binding"))
     behavior = binding.get("prefix_mismatch_behavior")
     refused = behavior == "error" or prompt.model.name in _ALWAYS_BINDING
     checked = refused or prompt.model.name in _BINDING_BY_ACCOUNT
@@ -158,7 +158,7 @@ def _unbound_blocks(prompt: Prompt, replies: Replies) -> Iterator[str]:
 
 def _difference(thought: Thought, before: list[int], previous: str | None, prompt: Prompt) -> str:
     origin = thought.origin
-    if origin.system != prompt.system.digests:
+    if origin.system != prompt.system.bound:
         return "The `system` prompt differs from the one this block was created with."
     if origin.tools != prompt.tools.digests:
         return "The `tools` list differs from the one this block was created with."
@@ -193,7 +193,7 @@ def _dropped(prompt: Prompt, replies: Replies) -> Iterator[Violation]:
         elif entry.role == "user" and not entry.result_ids:
             break
     # With a thinking budget, a real model opens every turn by thinking.
-    budgeted = prompt.thinking_type == "enabled" and all(had is None for _, had in calling)
+    budgeted = prompt.settings.thinking_type == "enabled" and all(had is None for _, had in calling)
     if lost := [index for index, had in calling if had or budgeted]:
         yield Violation(
             THINKING_DROPPED,

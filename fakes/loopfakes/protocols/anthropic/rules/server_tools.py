@@ -20,7 +20,8 @@ SERVER_TOOL_UNANSWERED = Rule(
     "server-tool-unanswered",
     "reject",
     "A `server_tool_use` has no result, and a later user message holds anything but results.",
-    "After pause_turn, send the reply back as the last message, with no user text after it.",
+    "After pause_turn, send the reply back as the last message, with no user text after it. If "
+    "the script's next reply leaves out the call's result, add that block to it.",
 )
 SERVER_TOOL_UNDECLARED = Rule(
     "server-tool-undeclared",

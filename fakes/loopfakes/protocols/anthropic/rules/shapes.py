@@ -8,9 +8,10 @@ from functools import cache
 from pydantic_core import ErrorDetails, SchemaValidator, ValidationError
 
 from loopfakes.protocols.anthropic.entries import Entry
-from loopfakes.protocols.anthropic.prompt import SECOND_API_VERSION, Prompt
+from loopfakes.protocols.anthropic.prompt import Prompt
 from loopfakes.protocols.anthropic.rules import known_fields as known
 from loopfakes.protocols.anthropic.rules.known_betas import KNOWN_BETAS
+from loopfakes.protocols.anthropic.settings import SECOND_API_VERSION
 from loopfakes.protocols.lenient import as_list, as_object
 from loopfakes.rules import Rule, Violation
 from loopfakes.wire import Json
@@ -31,15 +32,21 @@ FIELD_EXTRA = Rule(
     "field-extra",
     "reject",
     "The request, a message, a block or a tool has an unknown key. Only warns under a beta header "
-    "that the fake does not know.",
+    "that the fake does not know, and inside `thinking`, `tool_choice`, `output_config` and "
+    "`metadata`.",
     'Send a reply back as {"role": "assistant", "content": reply.content}. model_dump() of a '
     "whole reply, or of a parsed block, holds keys that the API refuses.",
 )
 FIELD_VALUE = Rule(
     "field-value",
     "warn",
-    "`thinking`, `tool_choice`, `thread` or an image's source has a `type` that the fake does "
-    "not know.",
+    "A setting has a value that the fake does not know, such as a cache marker's `ttl` of `10m`, "
+    "an effort of `minimal`, or another `type` of `thinking` or `tool_choice`.",
+)
+LONE_SURROGATE = Rule(
+    "lone-surrogate",
+    "warn",
+    "A text holds half of a surrogate pair, as when an emoji is cut in two.",
 )
 BLOCK_TYPE_UNKNOWN = Rule(
     "block-type-unknown",
@@ -102,6 +109,7 @@ SAMPLING = ("temperature", "top_p", "top_k")
 _SELF_WORDED = {
     rule.id: rule
     for rule in (
+        FIELD_VALUE,
         TOOL_USE_ID_PATTERN,
         TOOL_USE_INPUT_NOT_OBJECT,
         IMAGE_MEDIA_TYPE,
@@ -128,11 +136,15 @@ _RECORDS = {
 
 
 def request_shape(prompt: Prompt, body: Json) -> Iterator[Violation]:
-    if prompt.api_version == SECOND_API_VERSION:
+    if not isinstance(body, dict):
+        found = "null" if body is None else type(body).__name__
+        yield Violation(FIELD_TYPE, f"The request body must be a JSON object, got {found}.")
+        return
+    if prompt.settings.api_version == SECOND_API_VERSION:
         for name in SAMPLING:
-            if name in prompt.body:
+            if name in body:
                 yield Violation(SAMPLING_REMOVED, f"{name}: Extra inputs are not permitted")
-    yield from _misfits("count" if prompt.counting else "request", body, (), prompt)
+    yield from _misfits("count" if prompt.settings.counting else "request", body, (), prompt)
 
 
 def system_shape(prompt: Prompt) -> Iterator[Violation]:
@@ -181,7 +193,7 @@ def _misfits(
 
 
 def _violation(error: ErrorDetails, place: tuple[int | str, ...], prompt: Prompt) -> Violation:
-    kind, path = error["type"], ".".join(map(str, place)) or "body"
+    kind, path = error["type"], ".".join(map(str, place))
     message = f"{path}: {_JSON_WORDING.get(kind, error['msg'])}"
     if kind in _SELF_WORDED:
         return Violation(_SELF_WORDED[kind], message)
@@ -193,8 +205,10 @@ def _violation(error: ErrorDetails, place: tuple[int | str, ...], prompt: Prompt
         rule = BLOCK_TYPE_UNKNOWN if isinstance(place[-1], int) else FIELD_VALUE
         return Violation(rule, message, doubtful=_has_unknown_beta(prompt))
     if kind == "extra_forbidden":
-        doubtful = _has_unknown_beta(prompt) or path in known.HEADER_PARAMS
+        doubtful = _has_unknown_beta(prompt) or place[0] in known.UNCERTAIN_FIELDS
         return Violation(FIELD_EXTRA, message, doubtful=doubtful)
+    if kind == "string_unicode":
+        return Violation(LONE_SURROGATE, f"{path}: The text holds half of a surrogate pair.")
     if place[-2:] == ("tool_result", "content"):
         return Violation(
             TOOL_RESULT_CONTENT_TYPE,
@@ -207,4 +221,4 @@ def _violation(error: ErrorDetails, place: tuple[int | str, ...], prompt: Prompt
 
 def _has_unknown_beta(prompt: Prompt) -> bool:
     """The API keeps growing, and a beta that is news to the fake may bring new fields."""
-    return not prompt.betas <= KNOWN_BETAS
+    return not prompt.settings.betas <= KNOWN_BETAS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfakes.protocols.anthropic.prompt import Prompt
+from loopfakes.protocols.anthropic.settings import Settings
 from loopfakes.protocols.lenient import as_integer
 from loopfakes.rules import Rule, Violation
 
@@ -53,21 +53,22 @@ _USE_BETWEEN_TOOLS = (
 )
 
 
-def thinking_settings(prompt: Prompt) -> Iterator[Violation]:
-    if prompt.thinking_type:
-        yield from _type_for_model(prompt)
-    if prompt.thinking_type == "enabled":
-        yield from _budgeted(prompt)
-    if prompt.effort:
-        yield from _effort(prompt)
+def thinking_settings(settings: Settings) -> Iterator[Violation]:
+    if settings.thinking_type:
+        yield from _type_for_model(settings)
+    if settings.thinking_type == "enabled":
+        yield from _budgeted(settings)
+    if settings.effort:
+        yield from _effort(settings)
 
 
-def _type_for_model(prompt: Prompt) -> Iterator[Violation]:
-    kind, model = prompt.thinking_type, prompt.model
+def _type_for_model(settings: Settings) -> Iterator[Violation]:
+    kind, model = settings.thinking_type, settings.model
     unsupported = f'"thinking.type.{kind}" is not supported for this model.'
     lacking = model.listed and kind not in model.thinking
     if kind == "enabled" and model.since(4, 7):
-        yield Violation(THINKING_ENABLED_UNSUPPORTED, f"{unsupported} {_USE_ADAPTIVE}")
+        text = f"{unsupported} {_USE_ADAPTIVE}"
+        yield Violation(THINKING_ENABLED_UNSUPPORTED, text, doubtful=model.guessed)
     elif kind == "adaptive" and model.until(4, 5):
         text = "adaptive thinking is not supported on this model"
         yield Violation(THINKING_ADAPTIVE_UNSUPPORTED, text)
@@ -79,25 +80,25 @@ def _type_for_model(prompt: Prompt) -> Iterator[Violation]:
         yield Violation(THINKING_BETWEEN_TOOLS_UNSUPPORTED, unsupported)
 
 
-def _budgeted(prompt: Prompt) -> Iterator[Violation]:
-    budget, limit = as_integer(prompt.setting("thinking", "budget_tokens")), prompt.max_tokens
-    if budget and limit and budget >= limit and not prompt.has_beta("interleaved-thinking"):
+def _budgeted(settings: Settings) -> Iterator[Violation]:
+    budget, limit = as_integer(settings.option("thinking", "budget_tokens")), settings.max_tokens
+    if budget and limit and 0 < limit <= budget and not settings.has_beta("interleaved-thinking"):
         yield Violation(
             THINKING_BUDGET_TOO_LARGE,
             "`max_tokens` must be greater than `thinking.budget_tokens`. Please consult our "
             "documentation at https://platform.claude.com/docs/en/build-with-claude/"
             "extended-thinking",
         )
-    if prompt.forces_tool:
+    if settings.forces_tool:
         text = "Thinking may not be enabled when tool_choice forces tool use."
         yield Violation(THINKING_FORCED_TOOL, text)
 
 
-def _effort(prompt: Prompt) -> Iterator[Violation]:
-    effort, name = prompt.effort, prompt.model.name
-    if not prompt.model.takes_effort("low"):
+def _effort(settings: Settings) -> Iterator[Violation]:
+    effort, name = settings.effort, settings.model.name
+    if not settings.model.takes_effort("low"):
         yield Violation(EFFORT_UNSUPPORTED, "This model does not support the effort parameter.")
-    elif not prompt.model.takes_effort(effort):
+    elif not settings.model.takes_effort(effort):
         yield Violation(
             EFFORT_UNSUPPORTED,
             f"This model does not support effort level '{effort}'. Supported levels: high, low, "
@@ -106,7 +107,7 @@ def _effort(prompt: Prompt) -> Iterator[Violation]:
     elif (
         name in ("opus-5", "haiku-5-5", "sonnet-5-5")
         and effort in ("xhigh", "max")
-        and prompt.thinking_type in ("disabled", "between_tools")
+        and settings.thinking_type in ("disabled", "between_tools")
     ):
         yield Violation(
             THINKING_OFF_EFFORT,

@@ -68,7 +68,7 @@ def _changed_fields(prompt: Prompt, held: Prompt) -> Iterator[Violation]:
     changed = {
         "model": prompt.model.id != held.model.id,
         **{f: (prompt.body.get(f) or None) != (held.body.get(f) or None) for f in _FIXED_FIELDS},
-        "anthropic-beta": prompt.betas != held.betas,
+        "anthropic-beta": prompt.settings.betas != held.settings.betas,
     }
     if text := " ".join(f"`{field}` {_DIFFERS}" for field, differs in changed.items() if differs):
         yield Violation(THREAD_FIELD_CHANGED, text, code="thread_fingerprint_mismatch")

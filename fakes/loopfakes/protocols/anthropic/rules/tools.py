@@ -54,13 +54,13 @@ def tool_list(prompt: Prompt) -> Iterator[Violation]:
 
 
 def tool_choice(prompt: Prompt) -> Iterator[Violation]:
-    if not prompt.forces_tool:
+    if not prompt.settings.forces_tool:
         return
     if not prompt.model.forced_tool:
         text = 'tool_choice: type "tool" and "any" are not supported for this model.'
         yield Violation(TOOL_CHOICE_FORCED_UNSUPPORTED, text)
-    name = as_text(prompt.setting("tool_choice", "name"))
-    if prompt.tool_choice == "tool" and _is_unknown(name, prompt):
+    name = as_text(prompt.settings.option("tool_choice", "name"))
+    if prompt.settings.tool_choice == "tool" and _is_unknown(name, prompt):
         yield Violation(TOOL_CHOICE_UNKNOWN, f"Tool '{name}' not found in provided tools")
     elif not prompt.tool_types and not _has_unlisted_tools(prompt):
         text = "tool_choice.any may only be specified while providing tools"
