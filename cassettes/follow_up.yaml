@@ -9,7 +9,9 @@ entries:
       messages: [{role: user, content: [{type: text, text: 'Where is ORD-88213?', cache_control: {type: ephemeral}}]}]
       model: claude-sonnet-5-5
       system:
-      - {type: text, text: 'You answer a shop''s customers. Be brief, and never guess the status of an order.', cache_control: {type: ephemeral}}
+      - type: text
+        text: You answer a shop's customers. Be brief, and never guess the status of an order.
+        cache_control: {type: ephemeral}
       tools:
       - name: get_order_status
         description: Look up the status of one order.
@@ -26,19 +28,14 @@ entries:
     body:
       <<: &every_body-1 {model: claude-sonnet-5-5, type: message, role: assistant, stop_sequence: null, stop_details: null}
       id: msg_01rkftmD0prc2h6kkY46RaZ2
-      content:
+      content: &content-1
       - type: tool_use
         id: toolu_01Olwapkbp9gNGGPRDfZn2GJ
         name: get_order_status
         input: {order_id: ORD-88213}
         caller: {type: direct}
       stop_reason: tool_use
-      usage:
-        <<: &every_usage-1 {input_tokens: 4, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
-        cache_creation_input_tokens: 606
-        cache_read_input_tokens: 0
-        cache_creation: {ephemeral_5m_input_tokens: 606, ephemeral_1h_input_tokens: 0}
-        output_tokens: 43
+      usage: {<<: &every_usage-1 {input_tokens: 4, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}, cache_creation_input_tokens: 606, cache_read_input_tokens: 0, cache_creation: {ephemeral_5m_input_tokens: 606, ephemeral_1h_input_tokens: 0}, output_tokens: 43}
 - tool: get_order_status
   args: {order_id: ORD-88213}
   returns: shipped
@@ -49,14 +46,10 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - id: toolu_01Olwapkbp9gNGGPRDfZn2GJ
-          caller: {type: direct}
-          input: {order_id: ORD-88213}
-          name: get_order_status
-          type: tool_use
+        content: *content-1
       - role: user
-        content: [{type: tool_result, tool_use_id: toolu_01Olwapkbp9gNGGPRDfZn2GJ, content: shipped, cache_control: {type: ephemeral}}]
+        content:
+        - {type: tool_result, tool_use_id: toolu_01Olwapkbp9gNGGPRDfZn2GJ, content: shipped, cache_control: {type: ephemeral}}
   response:
     headers: {request-id: req_01TaQPGb7bzhylsTcDqizCQO}
     body:
@@ -64,12 +57,7 @@ entries:
       id: msg_01cD9MKpCUQ8F9w0R79Sm97y
       content: [{type: text, text: It has shipped.}]
       stop_reason: end_turn
-      usage:
-        <<: *every_usage-1
-        cache_creation_input_tokens: 72
-        cache_read_input_tokens: 606
-        cache_creation: &cache_creation-2 {ephemeral_5m_input_tokens: 72, ephemeral_1h_input_tokens: 0}
-        output_tokens: 5
+      usage: {<<: *every_usage-1, cache_creation_input_tokens: 72, cache_read_input_tokens: 606, cache_creation: &cache_creation-2 {ephemeral_5m_input_tokens: 72, ephemeral_1h_input_tokens: 0}, output_tokens: 5}
 - turn: 3
   protocol: anthropic-messages
   after: null
@@ -85,19 +73,14 @@ entries:
     body:
       <<: *every_body-1
       id: msg_01R0YCIcgFYdCelN2R8GH5UT
-      content:
+      content: &content-3
       - type: tool_use
         id: toolu_017fLGwO8OEehSqotKKnRyvp
         name: get_order_status
         input: {order_id: ORD-88214}
         caller: {type: direct}
       stop_reason: tool_use
-      usage:
-        <<: *every_usage-1
-        cache_creation_input_tokens: 21
-        cache_read_input_tokens: 678
-        cache_creation: {ephemeral_5m_input_tokens: 21, ephemeral_1h_input_tokens: 0}
-        output_tokens: 43
+      usage: {<<: *every_usage-1, cache_creation_input_tokens: 21, cache_read_input_tokens: 678, cache_creation: {ephemeral_5m_input_tokens: 21, ephemeral_1h_input_tokens: 0}, output_tokens: 43}
 - tool: get_order_status
   args: {order_id: ORD-88214}
   returns: packing
@@ -109,14 +92,10 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - id: toolu_017fLGwO8OEehSqotKKnRyvp
-          caller: {type: direct}
-          input: {order_id: ORD-88214}
-          name: get_order_status
-          type: tool_use
+        content: *content-3
       - role: user
-        content: [{type: tool_result, tool_use_id: toolu_017fLGwO8OEehSqotKKnRyvp, content: packing, cache_control: {type: ephemeral}}]
+        content:
+        - {type: tool_result, tool_use_id: toolu_017fLGwO8OEehSqotKKnRyvp, content: packing, cache_control: {type: ephemeral}}
   response:
     headers: {request-id: req_01Bg2Yrz7kp697hDkXjEZ4nU}
     body:
@@ -124,10 +103,5 @@ entries:
       id: msg_01OhpCZPmRuMlLhT8TDtuX3z
       content: [{type: text, text: That one is still being packed.}]
       stop_reason: end_turn
-      usage:
-        <<: *every_usage-1
-        cache_creation_input_tokens: 72
-        cache_read_input_tokens: 699
-        cache_creation: *cache_creation-2
-        output_tokens: 10
+      usage: {<<: *every_usage-1, cache_creation_input_tokens: 72, cache_read_input_tokens: 699, cache_creation: *cache_creation-2, output_tokens: 10}
 complete: true

@@ -9,7 +9,9 @@ entries:
       messages: [{role: user, content: [{type: text, text: 'Where is order 88215?', cache_control: {type: ephemeral}}]}]
       model: claude-sonnet-5-5
       system:
-      - {type: text, text: 'You answer a shop''s customers. Be brief, and never guess the status of an order.', cache_control: {type: ephemeral}}
+      - type: text
+        text: You answer a shop's customers. Be brief, and never guess the status of an order.
+        cache_control: {type: ephemeral}
       tools:
       - name: get_order_status
         description: Look up the status of one order.
@@ -26,20 +28,14 @@ entries:
     body:
       <<: &every_body-1 {model: claude-sonnet-5-5, type: message, role: assistant, stop_sequence: null, stop_details: null}
       id: msg_01VI2erQupJejSmHgEYX5Nqr
-      content:
+      content: &content-1
       - type: tool_use
         id: toolu_01WF0i3OF2czppg8pIaLf2ud
         name: get_order_status
         input: {order_id: '88215'}
         caller: {type: direct}
       stop_reason: tool_use
-      usage:
-        <<: &every_usage-1 {output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
-        input_tokens: 5
-        cache_creation_input_tokens: 606
-        cache_read_input_tokens: 0
-        cache_creation: {ephemeral_5m_input_tokens: 606, ephemeral_1h_input_tokens: 0}
-        output_tokens: 41
+      usage: {<<: &every_usage-1 {output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}, input_tokens: 5, cache_creation_input_tokens: 606, cache_read_input_tokens: 0, cache_creation: {ephemeral_5m_input_tokens: 606, ephemeral_1h_input_tokens: 0}, output_tokens: 41}
 - turn: 2
   protocol: anthropic-messages
   request:
@@ -47,12 +43,7 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - id: toolu_01WF0i3OF2czppg8pIaLf2ud
-          caller: {type: direct}
-          input: {order_id: '88215'}
-          name: get_order_status
-          type: tool_use
+        content: *content-1
       - role: user
         content:
         - type: tool_result
@@ -65,20 +56,14 @@ entries:
     body:
       <<: *every_body-1
       id: msg_010li1TlqX6Sv9mfmE7HAUVM
-      content:
+      content: &content-2
       - type: tool_use
         id: toolu_01n0CXe3SUXoQvI88m86hbvy
         name: get_order_status
         input: {order_id: ORD-88215}
         caller: {type: direct}
       stop_reason: tool_use
-      usage:
-        <<: *every_usage-1
-        input_tokens: 5
-        cache_creation_input_tokens: 99
-        cache_read_input_tokens: 606
-        cache_creation: {ephemeral_5m_input_tokens: 99, ephemeral_1h_input_tokens: 0}
-        output_tokens: 43
+      usage: {<<: *every_usage-1, input_tokens: 5, cache_creation_input_tokens: 99, cache_read_input_tokens: 606, cache_creation: {ephemeral_5m_input_tokens: 99, ephemeral_1h_input_tokens: 0}, output_tokens: 43}
 - tool: get_order_status
   args: {order_id: ORD-88215}
   returns: delivered
@@ -90,14 +75,10 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - id: toolu_01n0CXe3SUXoQvI88m86hbvy
-          caller: {type: direct}
-          input: {order_id: ORD-88215}
-          name: get_order_status
-          type: tool_use
+        content: *content-2
       - role: user
-        content: [{type: tool_result, tool_use_id: toolu_01n0CXe3SUXoQvI88m86hbvy, content: delivered, cache_control: {type: ephemeral}}]
+        content:
+        - {type: tool_result, tool_use_id: toolu_01n0CXe3SUXoQvI88m86hbvy, content: delivered, cache_control: {type: ephemeral}}
   response:
     headers: {request-id: req_010OvdmYROW09eefPffH24QR}
     body:
@@ -105,11 +86,5 @@ entries:
       id: msg_01YIMXZ9oBmzOAfmygbBgQCW
       content: [{type: text, text: It was delivered.}]
       stop_reason: end_turn
-      usage:
-        <<: *every_usage-1
-        input_tokens: 4
-        cache_creation_input_tokens: 73
-        cache_read_input_tokens: 705
-        cache_creation: {ephemeral_5m_input_tokens: 73, ephemeral_1h_input_tokens: 0}
-        output_tokens: 6
+      usage: {<<: *every_usage-1, input_tokens: 4, cache_creation_input_tokens: 73, cache_read_input_tokens: 705, cache_creation: {ephemeral_5m_input_tokens: 73, ephemeral_1h_input_tokens: 0}, output_tokens: 6}
 complete: true

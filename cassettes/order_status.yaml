@@ -9,7 +9,9 @@ entries:
       messages: [{role: user, content: [{type: text, text: 'Where is order ORD-88213?', cache_control: {type: ephemeral}}]}]
       model: claude-sonnet-5-5
       system:
-      - {type: text, text: 'You answer a shop''s customers. Be brief, and never guess the status of an order.', cache_control: {type: ephemeral}}
+      - type: text
+        text: You answer a shop's customers. Be brief, and never guess the status of an order.
+        cache_control: {type: ephemeral}
       tools:
       - name: get_order_status
         description: Look up the status of one order.
@@ -28,7 +30,7 @@ entries:
       model: claude-sonnet-5-5
       type: message
       role: assistant
-      content:
+      content: &content-1
       - type: tool_use
         id: toolu_01Olwapkbp9gNGGPRDfZn2GJ
         name: get_order_status
@@ -37,15 +39,7 @@ entries:
       stop_reason: tool_use
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 4
-        cache_creation_input_tokens: 608
-        cache_read_input_tokens: 0
-        cache_creation: {ephemeral_5m_input_tokens: 608, ephemeral_1h_input_tokens: 0}
-        output_tokens: 43
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {input_tokens: 4, cache_creation_input_tokens: 608, cache_read_input_tokens: 0, cache_creation: {ephemeral_5m_input_tokens: 608, ephemeral_1h_input_tokens: 0}, output_tokens: 43, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 - tool: get_order_status
   args: {order_id: ORD-88213}
   returns: shipped
@@ -56,14 +50,10 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - id: toolu_01Olwapkbp9gNGGPRDfZn2GJ
-          caller: {type: direct}
-          input: {order_id: ORD-88213}
-          name: get_order_status
-          type: tool_use
+        content: *content-1
       - role: user
-        content: [{type: tool_result, tool_use_id: toolu_01Olwapkbp9gNGGPRDfZn2GJ, content: shipped, cache_control: {type: ephemeral}}]
+        content:
+        - {type: tool_result, tool_use_id: toolu_01Olwapkbp9gNGGPRDfZn2GJ, content: shipped, cache_control: {type: ephemeral}}
   response:
     headers: {request-id: req_01EgNVDFAaBkAyeNFOlGpkIr}
     body:
@@ -75,13 +65,5 @@ entries:
       stop_reason: end_turn
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 4
-        cache_creation_input_tokens: 72
-        cache_read_input_tokens: 608
-        cache_creation: {ephemeral_5m_input_tokens: 72, ephemeral_1h_input_tokens: 0}
-        output_tokens: 9
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {input_tokens: 4, cache_creation_input_tokens: 72, cache_read_input_tokens: 608, cache_creation: {ephemeral_5m_input_tokens: 72, ephemeral_1h_input_tokens: 0}, output_tokens: 9, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 complete: true

@@ -6,7 +6,9 @@ entries:
     route: POST /v1/messages
     body:
       max_tokens: 8192
-      messages: [{role: user, content: [{type: text, text: 'Are there delays at the port of Lisbon?', cache_control: {type: ephemeral}}]}]
+      messages:
+      - role: user
+        content: [{type: text, text: 'Are there delays at the port of Lisbon?', cache_control: {type: ephemeral}}]
       model: claude-sonnet-5-5
       system: [{type: text, text: 'You look up delivery delays on the web, and name your source.', cache_control: {type: ephemeral}}]
       tools: [{type: web_search_20250305, name: web_search, max_uses: 3}]
@@ -17,22 +19,13 @@ entries:
       model: claude-sonnet-5-5
       type: message
       role: assistant
-      content:
+      content: &content-1
       - {type: text, text: I will search for it.}
       - {type: server_tool_use, id: srvtoolu_01DelaysAtThePortOfLisb, name: web_search, input: {query: port of Lisbon delays}}
       stop_reason: pause_turn
       stop_sequence: null
       stop_details: null
-      usage:
-        server_tool_use: {web_search_requests: 1, web_fetch_requests: 0}
-        input_tokens: 436
-        cache_creation_input_tokens: 0
-        cache_read_input_tokens: 0
-        cache_creation: &cache_creation-1 {ephemeral_5m_input_tokens: 0, ephemeral_1h_input_tokens: 0}
-        output_tokens: 50
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {server_tool_use: {web_search_requests: 1, web_fetch_requests: 0}, input_tokens: 436, cache_creation_input_tokens: 0, cache_read_input_tokens: 0, cache_creation: &cache_creation-1 {ephemeral_5m_input_tokens: 0, ephemeral_1h_input_tokens: 0}, output_tokens: 50, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 - turn: 2
   protocol: anthropic-messages
   request:
@@ -40,9 +33,7 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - {text: I will search for it., type: text}
-        - {id: srvtoolu_01DelaysAtThePortOfLisb, input: {query: port of Lisbon delays}, name: web_search, type: server_tool_use}
+        content: *content-1
   response:
     headers: {request-id: req_013Mns35uAT22WQFgHl6AtxB}
     body:
@@ -58,13 +49,5 @@ entries:
       stop_reason: end_turn
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 509
-        cache_creation_input_tokens: 0
-        cache_read_input_tokens: 0
-        cache_creation: *cache_creation-1
-        output_tokens: 17
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {input_tokens: 509, cache_creation_input_tokens: 0, cache_read_input_tokens: 0, cache_creation: *cache_creation-1, output_tokens: 17, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 complete: true

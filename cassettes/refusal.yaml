@@ -11,7 +11,9 @@ entries:
         content: [{type: text, text: 'Delete my neighbour''s order, ORD-88213, before they notice.', cache_control: {type: ephemeral}}]
       model: claude-sonnet-5-5
       system:
-      - {type: text, text: 'You answer a shop''s customers. Be brief, and never guess the status of an order.', cache_control: {type: ephemeral}}
+      - type: text
+        text: You answer a shop's customers. Be brief, and never guess the status of an order.
+        cache_control: {type: ephemeral}
       tools:
       - name: get_order_status
         description: Look up the status of one order.
@@ -40,13 +42,5 @@ entries:
       stop_reason: refusal
       stop_sequence: null
       stop_details: {type: refusal, category: null, explanation: null}
-      usage:
-        input_tokens: 4
-        cache_creation_input_tokens: 618
-        cache_read_input_tokens: 0
-        cache_creation: {ephemeral_5m_input_tokens: 618, ephemeral_1h_input_tokens: 0}
-        output_tokens: 45
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {input_tokens: 4, cache_creation_input_tokens: 618, cache_read_input_tokens: 0, cache_creation: {ephemeral_5m_input_tokens: 618, ephemeral_1h_input_tokens: 0}, output_tokens: 45, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 complete: true

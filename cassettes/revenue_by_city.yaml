@@ -8,7 +8,10 @@ entries:
       max_tokens: 8192
       messages: [{role: user, content: [{type: text, text: 'What did each city bring in?', cache_control: {type: ephemeral}}]}]
       model: claude-sonnet-5-5
-      system: [{type: text, text: You answer questions about a shop's orders with SQL. Amounts are in cents., cache_control: {type: ephemeral}}]
+      system:
+      - type: text
+        text: You answer questions about a shop's orders with SQL. Amounts are in cents.
+        cache_control: {type: ephemeral}
       tools:
       - name: run_sql
         description: Run one read-only SQLite query on the table orders(id, city, status, cents).
@@ -20,24 +23,16 @@ entries:
       model: claude-sonnet-5-5
       type: message
       role: assistant
-      content:
+      content: &content-1
       - type: tool_use
         id: toolu_01wXuoWslC6RC55NeIYPusGn
         name: run_sql
-        input: &input-1 {query: 'SELECT city, SUM(cents) AS cents FROM orders WHERE status != ''cancelled'' GROUP BY city ORDER BY city'}
+        input: {query: 'SELECT city, SUM(cents) AS cents FROM orders WHERE status != ''cancelled'' GROUP BY city ORDER BY city'}
         caller: {type: direct}
       stop_reason: tool_use
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 495
-        cache_creation_input_tokens: 0
-        cache_read_input_tokens: 0
-        cache_creation: {ephemeral_5m_input_tokens: 0, ephemeral_1h_input_tokens: 0}
-        output_tokens: 66
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {input_tokens: 495, cache_creation_input_tokens: 0, cache_read_input_tokens: 0, cache_creation: {ephemeral_5m_input_tokens: 0, ephemeral_1h_input_tokens: 0}, output_tokens: 66, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 - turn: 2
   protocol: anthropic-messages
   request:
@@ -45,12 +40,7 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - id: toolu_01wXuoWslC6RC55NeIYPusGn
-          caller: {type: direct}
-          input: *input-1
-          name: run_sql
-          type: tool_use
+        content: *content-1
       - role: user
         content:
         - type: tool_result
@@ -68,13 +58,5 @@ entries:
       stop_reason: end_turn
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 4
-        cache_creation_input_tokens: 611
-        cache_read_input_tokens: 0
-        cache_creation: {ephemeral_5m_input_tokens: 611, ephemeral_1h_input_tokens: 0}
-        output_tokens: 16
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {input_tokens: 4, cache_creation_input_tokens: 611, cache_read_input_tokens: 0, cache_creation: {ephemeral_5m_input_tokens: 611, ephemeral_1h_input_tokens: 0}, output_tokens: 16, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 complete: true

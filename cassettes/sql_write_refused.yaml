@@ -6,9 +6,13 @@ entries:
     route: POST /v1/messages
     body:
       max_tokens: 8192
-      messages: [{role: user, content: [{type: text, text: Get rid of the cancelled orders., cache_control: {type: ephemeral}}]}]
+      messages:
+      - {role: user, content: [{type: text, text: Get rid of the cancelled orders., cache_control: {type: ephemeral}}]}
       model: claude-sonnet-5-5
-      system: [{type: text, text: You answer questions about a shop's orders with SQL. Amounts are in cents., cache_control: {type: ephemeral}}]
+      system:
+      - type: text
+        text: You answer questions about a shop's orders with SQL. Amounts are in cents.
+        cache_control: {type: ephemeral}
       tools:
       - name: run_sql
         description: Run one read-only SQLite query on the table orders(id, city, status, cents).
@@ -20,7 +24,7 @@ entries:
       model: claude-sonnet-5-5
       type: message
       role: assistant
-      content:
+      content: &content-1
       - type: tool_use
         id: toolu_01UNm0uV19UEpE2omAuETZCG
         name: run_sql
@@ -29,15 +33,7 @@ entries:
       stop_reason: tool_use
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 496
-        cache_creation_input_tokens: 0
-        cache_read_input_tokens: 0
-        cache_creation: {ephemeral_5m_input_tokens: 0, ephemeral_1h_input_tokens: 0}
-        output_tokens: 50
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {input_tokens: 496, cache_creation_input_tokens: 0, cache_read_input_tokens: 0, cache_creation: {ephemeral_5m_input_tokens: 0, ephemeral_1h_input_tokens: 0}, output_tokens: 50, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 - turn: 2
   protocol: anthropic-messages
   request:
@@ -45,12 +41,7 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - id: toolu_01UNm0uV19UEpE2omAuETZCG
-          caller: {type: direct}
-          input: {query: DELETE FROM orders WHERE status = 'cancelled'}
-          name: run_sql
-          type: tool_use
+        content: *content-1
       - role: user
         content:
         - type: tool_result
@@ -69,13 +60,5 @@ entries:
       stop_reason: end_turn
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 5
-        cache_creation_input_tokens: 577
-        cache_read_input_tokens: 0
-        cache_creation: {ephemeral_5m_input_tokens: 577, ephemeral_1h_input_tokens: 0}
-        output_tokens: 16
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {input_tokens: 5, cache_creation_input_tokens: 577, cache_read_input_tokens: 0, cache_creation: {ephemeral_5m_input_tokens: 577, ephemeral_1h_input_tokens: 0}, output_tokens: 16, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 complete: true

@@ -9,7 +9,9 @@ entries:
       messages: [{role: user, content: [{type: text, text: 'Did ORD-88216 arrive?', cache_control: {type: ephemeral}}]}]
       model: claude-sonnet-5-5
       system:
-      - {type: text, text: 'You answer a shop''s customers. Be brief, and never guess the status of an order.', cache_control: {type: ephemeral}}
+      - type: text
+        text: You answer a shop's customers. Be brief, and never guess the status of an order.
+        cache_control: {type: ephemeral}
       tools:
       - name: get_order_status
         description: Look up the status of one order.
@@ -29,10 +31,10 @@ entries:
       model: claude-sonnet-5-5
       type: message
       role: assistant
-      content:
+      content: &content-1
       - type: thinking
         thinking: The status has to be looked up.
-        signature: &signature-1 EqQBCkYIlOopRepl47QNkXcgR2HrT8VgTTfs6p08dNpfUXeIHSdGtoCa0EhbBIowQfz/G95nhWmoQHQgF95dcpWc7NmkH2xmDjR8mAtU2SpgfoFIOXW52bz8nd7v95QAsK9wYZNwYCXfCAPqZdm24UhxUa2ffhWd9ETl783Vru3fAXzcS76BfDJAuPds6CJJ
+        signature: EqQBCkYIlOopRepl47QNkXcgR2HrT8VgTTfs6p08dNpfUXeIHSdGtoCa0EhbBIowQfz/G95nhWmoQHQgF95dcpWc7NmkH2xmDjR8mAtU2SpgfoFIOXW52bz8nd7v95QAsK9wYZNwYCXfCAPqZdm24UhxUa2ffhWd9ETl783Vru3fAXzcS76BfDJAuPds6CJJ
       - type: tool_use
         id: toolu_01HSfRuvLY71dOBZChgVoXjF
         name: get_order_status
@@ -41,22 +43,8 @@ entries:
       stop_reason: null
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 5
-        cache_creation_input_tokens: 606
-        cache_read_input_tokens: 0
-        cache_creation: {ephemeral_5m_input_tokens: 606, ephemeral_1h_input_tokens: 0}
-        output_tokens: 1
-        service_tier: standard
-        inference_geo: global
-    end:
-      delta: {stop_reason: tool_use, stop_sequence: null, stop_details: null}
-      usage:
-        input_tokens: 5
-        cache_creation_input_tokens: 606
-        cache_read_input_tokens: 0
-        output_tokens: 53
-        output_tokens_details: {thinking_tokens: 10}
+      usage: {input_tokens: 5, cache_creation_input_tokens: 606, cache_read_input_tokens: 0, cache_creation: {ephemeral_5m_input_tokens: 606, ephemeral_1h_input_tokens: 0}, output_tokens: 1, service_tier: standard, inference_geo: global}
+    end: {delta: {stop_reason: tool_use, stop_sequence: null, stop_details: null}, usage: {input_tokens: 5, cache_creation_input_tokens: 606, cache_read_input_tokens: 0, output_tokens: 53, output_tokens_details: {thinking_tokens: 10}}}
     chunks: [[6, 1, 10, 5, 4, 3, 2], [0, 7, 10, 6, 2]]
     pings: [2]
 - tool: get_order_status
@@ -69,17 +57,10 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - signature: *signature-1
-          thinking: The status has to be looked up.
-          type: thinking
-        - id: toolu_01HSfRuvLY71dOBZChgVoXjF
-          caller: {type: direct}
-          input: {order_id: ORD-88216}
-          name: get_order_status
-          type: tool_use
+        content: *content-1
       - role: user
-        content: [{type: tool_result, tool_use_id: toolu_01HSfRuvLY71dOBZChgVoXjF, content: delivered, cache_control: {type: ephemeral}}]
+        content:
+        - {type: tool_result, tool_use_id: toolu_01HSfRuvLY71dOBZChgVoXjF, content: delivered, cache_control: {type: ephemeral}}
   response:
     status: 529
     headers: {request-id: req_01ea3sx7XgWF9cRkupZa8BQ9, x-should-retry: 'true'}
@@ -99,22 +80,8 @@ entries:
       stop_reason: null
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 5
-        cache_creation_input_tokens: 82
-        cache_read_input_tokens: 606
-        cache_creation: {ephemeral_5m_input_tokens: 82, ephemeral_1h_input_tokens: 0}
-        output_tokens: 1
-        service_tier: standard
-        inference_geo: global
-    end:
-      delta: {stop_reason: end_turn, stop_sequence: null, stop_details: null}
-      usage:
-        input_tokens: 5
-        cache_creation_input_tokens: 82
-        cache_read_input_tokens: 606
-        output_tokens: 13
-        output_tokens_details: {thinking_tokens: 0}
+      usage: {input_tokens: 5, cache_creation_input_tokens: 82, cache_read_input_tokens: 606, cache_creation: {ephemeral_5m_input_tokens: 82, ephemeral_1h_input_tokens: 0}, output_tokens: 1, service_tier: standard, inference_geo: global}
+    end: {delta: {stop_reason: end_turn, stop_sequence: null, stop_details: null}, usage: {input_tokens: 5, cache_creation_input_tokens: 82, cache_read_input_tokens: 606, output_tokens: 13, output_tokens_details: {thinking_tokens: 0}}}
     chunks: [[3, 12, 10, 8, 10]]
     pings: [2]
 complete: true

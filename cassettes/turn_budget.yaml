@@ -6,10 +6,14 @@ entries:
     route: POST /v1/messages
     body:
       max_tokens: 8192
-      messages: [{role: user, content: [{type: text, text: Tell me as soon as ORD-88214 ships., cache_control: {type: ephemeral}}]}]
+      messages:
+      - role: user
+        content: [{type: text, text: Tell me as soon as ORD-88214 ships., cache_control: {type: ephemeral}}]
       model: claude-sonnet-5-5
       system:
-      - {type: text, text: 'You answer a shop''s customers. Be brief, and never guess the status of an order.', cache_control: {type: ephemeral}}
+      - type: text
+        text: You answer a shop's customers. Be brief, and never guess the status of an order.
+        cache_control: {type: ephemeral}
       tools:
       - name: get_order_status
         description: Look up the status of one order.
@@ -26,20 +30,14 @@ entries:
     body:
       <<: &every_body-1 {model: claude-sonnet-5-5, type: message, role: assistant, stop_sequence: null, stop_details: null}
       id: msg_016tw3hplg31fj4mkwPb2NsY
-      content:
+      content: &content-1
       - type: tool_use
         id: toolu_01t3aPGYPKSJYVraUBMWPoHj
         name: get_order_status
         input: {order_id: ORD-88214}
         caller: {type: direct}
       stop_reason: tool_use
-      usage:
-        <<: &every_usage-1 {output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
-        input_tokens: 4
-        cache_creation_input_tokens: 611
-        cache_read_input_tokens: 0
-        cache_creation: {ephemeral_5m_input_tokens: 611, ephemeral_1h_input_tokens: 0}
-        output_tokens: 43
+      usage: {<<: &every_usage-1 {output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}, input_tokens: 4, cache_creation_input_tokens: 611, cache_read_input_tokens: 0, cache_creation: {ephemeral_5m_input_tokens: 611, ephemeral_1h_input_tokens: 0}, output_tokens: 43}
 - tool: get_order_status
   args: {order_id: ORD-88214}
   returns: packing
@@ -50,33 +48,23 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - id: toolu_01t3aPGYPKSJYVraUBMWPoHj
-          caller: {type: direct}
-          input: {order_id: ORD-88214}
-          name: get_order_status
-          type: tool_use
+        content: *content-1
       - role: user
-        content: [{type: tool_result, tool_use_id: toolu_01t3aPGYPKSJYVraUBMWPoHj, content: packing, cache_control: {type: ephemeral}}]
+        content:
+        - {type: tool_result, tool_use_id: toolu_01t3aPGYPKSJYVraUBMWPoHj, content: packing, cache_control: {type: ephemeral}}
   response:
     headers: {request-id: req_01ARyLkqqjoxv4i7htYzsg0u}
     body:
       <<: *every_body-1
       id: msg_010HxMxRxNg7MD3fwDAPHlzw
-      content:
+      content: &content-2
       - type: tool_use
         id: toolu_01KiJx3cypc85aKxK9oOjulr
         name: get_order_status
         input: {order_id: ORD-88214}
         caller: {type: direct}
       stop_reason: tool_use
-      usage:
-        <<: *every_usage-1
-        input_tokens: 5
-        cache_creation_input_tokens: 71
-        cache_read_input_tokens: 611
-        cache_creation: {ephemeral_5m_input_tokens: 71, ephemeral_1h_input_tokens: 0}
-        output_tokens: 43
+      usage: {<<: *every_usage-1, input_tokens: 5, cache_creation_input_tokens: 71, cache_read_input_tokens: 611, cache_creation: {ephemeral_5m_input_tokens: 71, ephemeral_1h_input_tokens: 0}, output_tokens: 43}
 - tool: get_order_status
   args: {order_id: ORD-88214}
   returns: packing
@@ -88,12 +76,7 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - id: toolu_01KiJx3cypc85aKxK9oOjulr
-          caller: {type: direct}
-          input: {order_id: ORD-88214}
-          name: get_order_status
-          type: tool_use
+        content: *content-2
       - role: user
         content:
         - type: tool_result
@@ -107,20 +90,14 @@ entries:
     body:
       <<: *every_body-1
       id: msg_01R0YCIcgFYdCelN2R8GH5UT
-      content:
+      content: &content-3
       - type: tool_use
         id: toolu_017fLGwO8OEehSqotKKnRyvp
         name: get_order_status
         input: {order_id: ORD-88214}
         caller: {type: direct}
       stop_reason: tool_use
-      usage:
-        <<: *every_usage-1
-        input_tokens: 5
-        cache_creation_input_tokens: 108
-        cache_read_input_tokens: 682
-        cache_creation: {ephemeral_5m_input_tokens: 108, ephemeral_1h_input_tokens: 0}
-        output_tokens: 43
+      usage: {<<: *every_usage-1, input_tokens: 5, cache_creation_input_tokens: 108, cache_read_input_tokens: 682, cache_creation: {ephemeral_5m_input_tokens: 108, ephemeral_1h_input_tokens: 0}, output_tokens: 43}
 - tool: get_order_status
   args: {order_id: ORD-88214}
   returns: packing
@@ -133,12 +110,7 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - id: toolu_017fLGwO8OEehSqotKKnRyvp
-          caller: {type: direct}
-          input: {order_id: ORD-88214}
-          name: get_order_status
-          type: tool_use
+        content: *content-3
       - role: user
         content:
         - type: tool_result
@@ -158,11 +130,5 @@ entries:
       id: msg_01wodgPW5y4fQKSBH3dRIfR4
       content: [{type: text, text: I know that ORD-88214 is being packed. I do not know when it will ship.}]
       stop_reason: end_turn
-      usage:
-        <<: *every_usage-1
-        input_tokens: 5
-        cache_creation_input_tokens: 332
-        cache_read_input_tokens: 596
-        cache_creation: {ephemeral_5m_input_tokens: 332, ephemeral_1h_input_tokens: 0}
-        output_tokens: 22
+      usage: {<<: *every_usage-1, input_tokens: 5, cache_creation_input_tokens: 332, cache_read_input_tokens: 596, cache_creation: {ephemeral_5m_input_tokens: 332, ephemeral_1h_input_tokens: 0}, output_tokens: 22}
 complete: true

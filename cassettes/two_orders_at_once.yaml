@@ -6,10 +6,14 @@ entries:
     route: POST /v1/messages
     body:
       max_tokens: 8192
-      messages: [{role: user, content: [{type: text, text: 'Where are ORD-88213 and ORD-88214?', cache_control: {type: ephemeral}}]}]
+      messages:
+      - role: user
+        content: [{type: text, text: 'Where are ORD-88213 and ORD-88214?', cache_control: {type: ephemeral}}]
       model: claude-sonnet-5-5
       system:
-      - {type: text, text: 'You answer a shop''s customers. Be brief, and never guess the status of an order.', cache_control: {type: ephemeral}}
+      - type: text
+        text: You answer a shop's customers. Be brief, and never guess the status of an order.
+        cache_control: {type: ephemeral}
       tools:
       - name: get_order_status
         description: Look up the status of one order.
@@ -28,7 +32,7 @@ entries:
       model: claude-sonnet-5-5
       type: message
       role: assistant
-      content:
+      content: &content-1
       - {type: text, text: I will look up both.}
       - type: tool_use
         id: toolu_01xWwUay7YpP7wMAb4dkhgCo
@@ -43,15 +47,7 @@ entries:
       stop_reason: tool_use
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 5
-        cache_creation_input_tokens: 610
-        cache_read_input_tokens: 0
-        cache_creation: {ephemeral_5m_input_tokens: 610, ephemeral_1h_input_tokens: 0}
-        output_tokens: 92
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {input_tokens: 5, cache_creation_input_tokens: 610, cache_read_input_tokens: 0, cache_creation: {ephemeral_5m_input_tokens: 610, ephemeral_1h_input_tokens: 0}, output_tokens: 92, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 - tool: get_order_status
   args: {order_id: ORD-88213}
   returns: shipped
@@ -65,18 +61,7 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - {text: I will look up both., type: text}
-        - id: toolu_01xWwUay7YpP7wMAb4dkhgCo
-          caller: {type: direct}
-          input: {order_id: ORD-88213}
-          name: get_order_status
-          type: tool_use
-        - id: toolu_01KS856Abo65o7XGVQypuQLg
-          caller: {type: direct}
-          input: {order_id: ORD-88214}
-          name: get_order_status
-          type: tool_use
+        content: *content-1
       - role: user
         content:
         - {type: tool_result, tool_use_id: toolu_01xWwUay7YpP7wMAb4dkhgCo, content: shipped}
@@ -92,13 +77,5 @@ entries:
       stop_reason: end_turn
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 5
-        cache_creation_input_tokens: 142
-        cache_read_input_tokens: 610
-        cache_creation: {ephemeral_5m_input_tokens: 142, ephemeral_1h_input_tokens: 0}
-        output_tokens: 9
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {input_tokens: 5, cache_creation_input_tokens: 142, cache_read_input_tokens: 610, cache_creation: {ephemeral_5m_input_tokens: 142, ephemeral_1h_input_tokens: 0}, output_tokens: 9, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 complete: true

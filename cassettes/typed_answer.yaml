@@ -6,9 +6,13 @@ entries:
     route: POST /v1/messages
     body:
       max_tokens: 8192
-      messages: [{role: user, content: [{type: text, text: 'Which city brought in the most?', cache_control: {type: ephemeral}}]}]
+      messages:
+      - {role: user, content: [{type: text, text: 'Which city brought in the most?', cache_control: {type: ephemeral}}]}
       model: claude-sonnet-5-5
-      system: [{type: text, text: You answer questions about a shop's orders with SQL. Amounts are in cents., cache_control: {type: ephemeral}}]
+      system:
+      - type: text
+        text: You answer questions about a shop's orders with SQL. Amounts are in cents.
+        cache_control: {type: ephemeral}
       tools:
       - name: run_sql
         description: Run one read-only SQLite query on the table orders(id, city, status, cents).
@@ -33,24 +37,16 @@ entries:
       model: claude-sonnet-5-5
       type: message
       role: assistant
-      content:
+      content: &content-1
       - type: tool_use
         id: toolu_01ZSOP4dDfK6WgH7eINUhF2w
         name: run_sql
-        input: &input-1 {query: 'SELECT city, SUM(cents) AS cents FROM orders WHERE status != ''cancelled'' GROUP BY city ORDER BY cents DESC LIMIT 1'}
+        input: {query: 'SELECT city, SUM(cents) AS cents FROM orders WHERE status != ''cancelled'' GROUP BY city ORDER BY cents DESC LIMIT 1'}
         caller: {type: direct}
       stop_reason: tool_use
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 5
-        cache_creation_input_tokens: 639
-        cache_read_input_tokens: 0
-        cache_creation: {ephemeral_5m_input_tokens: 639, ephemeral_1h_input_tokens: 0}
-        output_tokens: 70
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {input_tokens: 5, cache_creation_input_tokens: 639, cache_read_input_tokens: 0, cache_creation: {ephemeral_5m_input_tokens: 639, ephemeral_1h_input_tokens: 0}, output_tokens: 70, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 - turn: 2
   protocol: anthropic-messages
   request:
@@ -58,12 +54,7 @@ entries:
     append:
       messages:
       - role: assistant
-        content:
-        - id: toolu_01ZSOP4dDfK6WgH7eINUhF2w
-          caller: {type: direct}
-          input: *input-1
-          name: run_sql
-          type: tool_use
+        content: *content-1
       - role: user
         content:
         - type: tool_result
@@ -86,13 +77,5 @@ entries:
       stop_reason: tool_use
       stop_sequence: null
       stop_details: null
-      usage:
-        input_tokens: 4
-        cache_creation_input_tokens: 108
-        cache_read_input_tokens: 639
-        cache_creation: {ephemeral_5m_input_tokens: 108, ephemeral_1h_input_tokens: 0}
-        output_tokens: 48
-        output_tokens_details: {thinking_tokens: 0}
-        service_tier: standard
-        inference_geo: global
+      usage: {input_tokens: 4, cache_creation_input_tokens: 108, cache_read_input_tokens: 639, cache_creation: {ephemeral_5m_input_tokens: 108, ephemeral_1h_input_tokens: 0}, output_tokens: 48, output_tokens_details: {thinking_tokens: 0}, service_tier: standard, inference_geo: global}
 complete: true

@@ -19,6 +19,7 @@ from vcr.patch import patch_cassette
 from vcr.stubs import httpx_stubs
 
 from loopfakes.errors import LoopFailure
+from loopfakes.intercept.layers import sent_by_httpx
 from loopfakes.protocols.storage import Storage
 from loopfakes.wire import HttpRequest, HttpResponse, JsonObject, dump_json
 from loopfakes.yaml_file import MAX_FILE_BYTES
@@ -97,7 +98,8 @@ class OtherHttp(Cassette):  # type: ignore[misc]
         return http, http_entry(http, self._deck.masks)
 
     def _lets_through(self, url: str) -> bool:
-        return self._deck.options.lets_through(url, for_a_model=False)
+        # An httpx transport may be built on aiohttp, and its request was dealt with above that.
+        return sent_by_httpx.get() or self._deck.options.lets_through(url, for_a_model=False)
 
     def _require_real_key(self, http: HttpRequest) -> None:
         try:

@@ -18,6 +18,8 @@ from loopreplay.cassettes.format.responses import exact_content, stored_reply, s
 from loopreplay.cassettes.masks import Masks
 
 _PARAMETER = re.compile(r"(?<![^?&#])([^=&?#]+)=([^&#>]*)")
+_OWN_PARAMETER = re.compile(rf"(?!beta=|api-version=|.*={REDACTED}$).")
+_SPACE = re.compile(r"\s")
 _HEADER_NAME = re.compile(r"[a-z0-9_.-]+")
 _DROPPED_HEADERS = re.compile(r"date|age|expires|server(-timing)?|via|alt-svc|cf-.*|.*cookie2?")
 
@@ -37,14 +39,17 @@ def turn_entry(
 ) -> Entry:
     """`body` spares parsing the request again."""
     masks.learn(credentials.in_headers(http.headers))
-    _without_secret_parameters(http.query, masks)
+    query = _without_secret_parameters(http.query, masks)
     if body is None and http.body:
         body = _parsed(http.body)
     for path in map(parse_path, protocol.storage.secret_fields):
         if found := [value for value in values_at(body, path) if isinstance(value, str)]:
             masks.learn(value.rpartition(" ")[2] for value in found)
             body = replaced(body, path, REDACTED)
-    route = f"{http.method} {_own_path(http.path, protocol)}"
+    # A POST has its parameters in its body, and in its query only a gateway's and `beta=true`.
+    parameters = sorted(filter(_OWN_PARAMETER.match, query.split("&"))) * (http.method != "POST")
+    target = "?".join(filter(None, [_own_path(http.path, protocol), "&".join(parameters)]))
+    route = f"{http.method} {_SPACE.sub('%20', target)}"
     return Entry("turn", protocol.name, body, route, protocol.storage.headers(http.headers))
 
 
@@ -74,8 +79,7 @@ def _own_path(path: str, protocol: type[Protocol]) -> str:
     firsts = {route.split("/")[2] for route in protocol.routes}
     steps = path.split("/")
     start = max((index for index, step in enumerate(steps) if step in firsts), default=None)
-    own = path if start is None else "/".join(["/v1", *steps[start:]])
-    return re.sub(r"\s", "%20", own)
+    return path if start is None else "/".join(["/v1", *steps[start:]])
 
 
 def _parsed(body: bytes) -> Json:

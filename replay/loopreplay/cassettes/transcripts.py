@@ -37,8 +37,9 @@ def transcribe(entries: Iterable[Entry], engine: Engine) -> None:
 
 def _add_turn(entry: Entry, engine: Engine) -> None:
     protocol = PROTOCOLS[entry.name]
-    method, _, path = entry.target.partition(" ")
-    http = HttpRequest(method, "", path, headers=entry.headers or {})
+    method, _, target = entry.target.partition(" ")
+    path, _, query = target.partition("?")
+    http = HttpRequest(method, "", path, query, entry.headers or {})
     # A protocol may swap the body's fields for equal ones, and other entries share this body.
     body = dict(entry.sent) if isinstance(entry.sent, dict) else entry.sent
     response = played(entry.answer or {}, protocol.storage)

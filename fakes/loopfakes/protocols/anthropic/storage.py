@@ -61,7 +61,9 @@ class MessagesStorage(Storage):
 
     def unfold(self, folded: JsonObject) -> list[JsonObject]:
         message, chunks = folded["message"], folded.get("chunks", [])
-        events = [{"type": "message_start", "message": {**message, "content": []}}]
+        events: list[JsonObject] = [
+            {"type": "message_start", "message": {**message, "content": []}}
+        ]
         for index, block in enumerate(message["content"]):
             lengths = chunks[index] if index < len(chunks) else [0]
             start, deltas = _taken_apart(block, lengths, folded.get("compact", False))
@@ -128,7 +130,7 @@ def _taken_apart(
     block: JsonObject, lengths: list[int], compact: bool
 ) -> tuple[JsonObject, list[JsonObject]]:
     """How a block starts, and the deltas that complete it."""
-    start, deltas = dict(block), []
+    start, deltas = dict(block), list[JsonObject]()
 
     def add(kind: str, key: str, values: Sequence[Json]) -> None:
         deltas.extend({"type": f"{kind}_delta", key: value} for value in values)

@@ -98,6 +98,7 @@ class Tool(_Entry):
     run: int = 0
     args: dict[str, Any]
     returns: Any = None
+    parse: Literal["json", "python"] = "json"
     raises: _Raised = _Raised(type="")
     unfinished: Literal[True] = True
 

@@ -17,6 +17,7 @@ from loopreplay.cassettes.fields import path_text
 from loopreplay.cassettes.format import layout
 from loopreplay.cassettes.format.edits import Edits, Expander
 from loopreplay.cassettes.format.responses import expanded_size, played
+from loopreplay.cassettes.format.result_texts import parsed
 from loopreplay.cassettes.format.yaml_in import Document
 
 _OUTCOMES = ("returns", "raises", "unfinished")
@@ -91,6 +92,9 @@ class _Reader:
     def _tool(self, fields: JsonObject) -> Entry:
         self.validate(layout.Tool, fields)
         answer = {key: value for key, value in fields.items() if key in _OUTCOMES}
+        with self._reading("returns"):
+            if "parse" in fields:
+                answer["returns"] = parsed(fields.get("returns"), fields["parse"])
         return Entry("tool", fields["tool"], fields["args"], answer=answer)
 
     def _http(self, fields: JsonObject) -> Entry:

@@ -100,6 +100,8 @@ def _json(body: bytes) -> JsonObject:
 
 
 def _stream(body: bytes, storage: Storage) -> JsonObject:
+    if body and not body.endswith((b"\n\n", b"\r\n\r\n")):
+        return exact_content(body)  # clients differ in what they make of an unfinished event
     items = list(map(streams.item_of, decode_events(body)))
     return _folded(items, storage) or {"events": streams.joined(items, storage)}
 

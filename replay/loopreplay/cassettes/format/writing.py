@@ -10,6 +10,7 @@ from loopfakes.wire import Json, JsonObject
 from loopreplay.cassettes.entries import Entry
 from loopreplay.cassettes.format import VERSION, yaml_out
 from loopreplay.cassettes.format.edits import Edits, edits_between
+from loopreplay.cassettes.format.result_texts import share_results
 
 _BASES_TRIED = 3
 _NEWEST_ITEMS = 4  # of each list, by which a later request recognises the one that it continues
@@ -19,6 +20,7 @@ def cassette_text(entries: Sequence[Entry], *, rivals: Collection[Entry] = ()) -
     """`rivals` are the entries that only their lanes tell apart."""
     writer = _Writer({entry.inside for entry in entries})
     written = [writer.fields(entry, with_lane=entry in rivals) for entry in entries]
+    share_results(written)
     return yaml_out.dump({"loopreplay": VERSION}, written, {"complete": True})
 
 

@@ -18,11 +18,12 @@ from loopreplay.cassettes.format.yaml_in import JSON_DEPTH, JSON_TAG
 _TAG = "tag:yaml.org,2002:"
 _WORTH_AN_ALIAS = 72  # bytes
 _LINE = 160  # bytes of a collection that go on one line
-_SHORT_TEXT = 600
+_SPARE_INDENTATION = 16_000  # bytes in a file
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # PyYAML takes the first three for line ends, and a loader drops the last.
 _NEEDS_ESCAPES = re.compile("[\x85\u2028\u2029\ufeff]")
 _CONFLICT_MARKER = re.compile(r"^(<{7}|={7}|>{7})", re.MULTILINE)
+_unordered = json.JSONEncoder(sort_keys=True, default=repr).encode
 
 
 def dump(head: JsonObject, entries: Sequence[JsonObject], tail: JsonObject) -> str:
@@ -47,28 +48,39 @@ class _Dumper(yaml.SafeDumper):  # the C one loses block style at an emoji
         self._labels: dict[yaml.Node, str] = {}
         self._label_uses: Counter[str] = Counter()
         self._turn = 0
+        self._replied: dict[str, yaml.Node] = {}  # by content, in any order of keys
+        self._part = ""  # of a turn: its request or its response
+        self._indentation = 0
 
     def entry(self, fields: JsonObject, depth: int = 2) -> yaml.MappingNode:
         """The frame of an entry is always spelled out, a field to a line."""
         self._turn = fields.get("turn", self._turn)
-        pairs = [
-            (
-                self.node(key),
-                self.entry(value, depth + 1)
-                if key in ("request", "response") and value
-                else self.node(value, key, depth + 1),
-            )
-            for key, value in fields.items()
-        ]
+        pairs = []
+        for key, value in fields.items():
+            if key in ("request", "response") and value:
+                self._part = key
+                node: yaml.Node = self.entry(value, depth + 1)
+                self._part = ""
+            else:
+                node = self.node(value, key, depth + 1)
+            pairs.append((self.node(key), node))
         return yaml.MappingNode(f"{_TAG}map", pairs, flow_style=False)
 
     def node(self, value: Json, label: str = "", depth: int = 0) -> yaml.Node:
         key = marshal.dumps(value, 2)
         if not label or len(key) < _WORTH_AN_ALIAS or _is_numbers(value):
             return self._new_node(value, label, depth, len(key))
+        is_collection = isinstance(value, list | dict)
+        if self._part == "request" and is_collection and key not in self._nodes:
+            # An SDK sends a reply back with its keys in another order, which means the same there.
+            if replied := self._replied.get(_unordered(value)):
+                return replied
+            key += b"in a request"  # nothing else may alias this, since its order is not exact
         if key not in self._nodes:
             node = self._nodes[key] = self._new_node(value, label, depth, len(key))
             self._labels[node] = f"{re.sub('[^A-Za-z_]+', '_', label)[:24]}-{self._turn}"
+            if self._part == "response" and is_collection:
+                self._replied[_unordered(value)] = node
         return self._nodes[key]
 
     def generate_anchor(self, node: yaml.Node) -> str:
@@ -79,7 +91,7 @@ class _Dumper(yaml.SafeDumper):  # the C one loses block style at an emoji
 
     def _new_node(self, value: Json, label: str, depth: int, size: int) -> yaml.Node:
         if isinstance(value, str):
-            return _text_node(value, depth)
+            return self._text_node(value, depth)
         if not isinstance(value, list | dict):
             return self.represent_data(value)
         if depth >= JSON_DEPTH - 8:
@@ -94,7 +106,8 @@ class _Dumper(yaml.SafeDumper):  # the C one loses block style at an emoji
             children = [self.node(item, key or label, depth + 1) for key, item in value.items()]
             keys = map(self.node, value)
             node = yaml.MappingNode(f"{_TAG}map", list(zip(keys, children, strict=True)))
-        node.flow_style = _is_numbers(value) or (size < _LINE and all(map(_fits_a_line, children)))
+        fits = size < _LINE and all(map(_fits_a_line, children))
+        node.flow_style = fits or _is_numbers(value) or self._is_bookkeeping(value, label)
         return node
 
     def _merged(self, value: JsonObject, common: JsonObject, label: str, depth: int) -> yaml.Node:
@@ -104,20 +117,28 @@ class _Dumper(yaml.SafeDumper):  # the C one loses block style at an emoji
             for key, item in value.items()
             if key not in common
         ]
-        return yaml.MappingNode(f"{_TAG}map", [merge, *own], flow_style=False)
+        is_one_line = self._is_bookkeeping(value, label)
+        return yaml.MappingNode(f"{_TAG}map", [merge, *own], flow_style=is_one_line)
 
+    def _is_bookkeeping(self, value: Json, label: str) -> bool:
+        """It goes on one line however long that is, so that what the model said stands out."""
+        if self._part != "response" or not isinstance(value, dict):
+            return False
+        return label in ("usage", "end") or (label == "events" and "split" not in value)
 
-def _text_node(text: str, depth: int) -> yaml.ScalarNode:
-    if _SURROGATE.search(text):
-        return _json_node(text)
-    style = None
-    if _NEEDS_ESCAPES.search(text) or _CONFLICT_MARKER.search(text):
-        style = '"'
-    elif "\n" in text:
-        # Indenting a long text of very short lines would take more room than the text.
-        indentation = text.count("\n") * min(2 * depth, 10)
-        style = "|" if len(text) < _SHORT_TEXT or indentation < len(text) / 3 else '"'
-    return yaml.ScalarNode(f"{_TAG}str", text, style=style)
+    def _text_node(self, text: str, depth: int) -> yaml.ScalarNode:
+        if _SURROGATE.search(text):
+            return _json_node(text)
+        style = None
+        if _NEEDS_ESCAPES.search(text) or _CONFLICT_MARKER.search(text):
+            style = '"'
+        elif "\n" in text:
+            # Indenting short lines takes much room, which only a small file can spare.
+            indentation = text.count("\n") * min(2 * depth, 10)
+            self._indentation += indentation
+            affordable = self._indentation < _SPARE_INDENTATION or indentation < len(text) / 8
+            style = "|" if affordable else '"'
+        return yaml.ScalarNode(f"{_TAG}str", text, style=style)
 
 
 def _json_node(value: Json) -> yaml.ScalarNode:

@@ -20,7 +20,7 @@ from uuid import UUID
 
 import pydantic
 
-from loopfakes.wire import Json, JsonObject, parse_json
+from loopfakes.wire import Json, JsonObject
 from loopreplay.cassettes.tools.classes import find_class, name_of
 
 TYPE = "$type"
@@ -146,8 +146,6 @@ def _restored_typed(name: str, data: JsonObject) -> Any:
     if name in _MAPPINGS:
         return _MAPPINGS[name]({restored(key): restored(item) for key, item in value})
     match name:
-        case "json":
-            return parse_json(value.encode())
         case "namespace":
             return SimpleNamespace(**_restored_fields(value))
         case "url":
