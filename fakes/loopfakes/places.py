@@ -13,7 +13,9 @@ from types import FrameType
 from typing import NamedTuple
 
 _OWN_FOLDERS = frozenset({"loopfakes", "loopreplay"})
+_DEMO = ("loopreplay", "demo")  # it plays the part of a user's agent
 _LIBRARY_FOLDERS = frozenset({"site-packages", "dist-packages"})
+_PLAYER = str(Path(__file__).parent / "stage" / "player.py")
 _HOOKS = str(Path(__file__).parent / "tools" / "interception.py")
 
 
@@ -45,6 +47,8 @@ def first_place(frames: Iterable[tuple[FrameType, int]]) -> Place | None:
     callee = ""
     for frame, line in frames:
         code = frame.f_code
+        if code.co_filename == _PLAYER and code.co_name == "_outcome_of":
+            break  # further out is what called the fuzzer, not the loop
         # What calls a tool's hook is its forwarder, which only borrows the tool's file and name.
         # A comprehension has a frame on some Python versions and not on others.
         borrowed = callee == _HOOKS or code.co_name.endswith(("comp>", "genexpr>"))
@@ -59,6 +63,8 @@ def is_users_file(file: str) -> bool:
     if file.startswith("<frozen") or is_standard_library(file):
         return False
     folders = Path(file).parts[:-1]
+    if folders[-2:] == _DEMO:
+        return True
     if _LIBRARY_FOLDERS.intersection(folders):
         return False
     homes = (getattr(sys.modules.get(name), "__file__", None) for name in _OWN_FOLDERS)

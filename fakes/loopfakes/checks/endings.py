@@ -34,11 +34,14 @@ def no_crash(transcript: Transcript) -> None:
         # Which exception a stand-in raises is the fuzzer's choice, so it is no part of the id.
         kind = "ToolError" if from_tool else type(error).__name__
         what = clipped("".join(traceback.format_exception_only(error)).strip(), 400)
+        advice = "Handle it in the loop. If this is how the loop gives up, name it in raises=."
+        if not from_tool and any(run.stood_in and not run.error for run in transcript.runs):
+            advice += "\nIf the tool never returns such a value, give a real one in samples=."
         raise Breach(
             f"a tool's exception left the loop: {what}" if from_tool else f"the loop raised {what}",
             cause=f"{kind}@{place.function}" if place else kind,
             turn=transcript.exchange_count,
-            advice="Handle it in the loop. If this is how the loop gives up, name it in raises=.",
+            advice=advice,
             place=place,
         )
 

@@ -8,7 +8,7 @@ difference shows that the loop rewrites that argument, which is then left out of
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -49,11 +49,12 @@ class Matcher:
     def __init__(self, transcript: Transcript) -> None:
         self.asked = list(_asked_in(transcript))
         self.runs = [run for run in transcript.runs if not run.nested]
-        self.liberties = set(transcript.terms.liberties)
+        self.known_liberties = transcript.terms.liberties
+        self.liberties = set(self.known_liberties)
+        self._note_liberties()
+        # Among several calls a mistake can look like a liberty, so that is not remembered.
         if len(self.asked) < 2 and all(self._is_sound(asked) for asked in self.asked):
-            transcript.terms.liberties |= self._note_liberties()
-        else:  # among several calls a mistake can look like a liberty, so it is not remembered
-            self._note_liberties()
+            self.known_liberties |= self.liberties
 
     def differences(self, run: Run, asked: Asked) -> list[str]:
         """The names of the arguments that can be compared and are not what the call asked for."""
@@ -65,10 +66,29 @@ class Matcher:
             and _is_plain(value)
             and (allowed := _allowed_values(name, run, asked))
             and value not in allowed
+            and not self._is_capped(name, run, asked)
         ]
 
     def fits(self, run: Run, asked: Asked) -> bool:
         return run.name == asked.call.name and (not self.differences(run, asked) or asked.malformed)
+
+    def unasked_runs(self) -> Iterator[Run]:
+        """The runs that have no call left to use up, however the earlier ones are paired."""
+        used: dict[Asked, Run] = {}
+
+        def place(run: Run, tried: set[Asked]) -> bool:
+            calls = [each for each in self.calls_before(run) if each.reply.whole]
+            for asked in sorted(calls, key=lambda each: each in used):
+                if asked not in tried and self.fits(run, asked):
+                    tried.add(asked)
+                    if asked not in used or place(used[asked], tried):
+                        used[asked] = run
+                        return True
+            return False
+
+        for run in self.runs:
+            if run.name not in self.liberties and not place(run, set()):
+                yield run
 
     def calls_before(self, run: Run) -> list[Asked]:
         return [each for each in self.asked if each.call.name == run.name and each.turn <= run.turn]
@@ -76,7 +96,7 @@ class Matcher:
     def _is_sound(self, asked: Asked) -> bool:
         return asked.reply.whole and not asked.malformed
 
-    def _note_liberties(self) -> set[str | tuple[str, str]]:
+    def _note_liberties(self) -> None:
         for run in self.runs:
             earlier = self.calls_before(run)
             if not earlier:
@@ -86,9 +106,6 @@ class Matcher:
                 for name in self.differences(run, nearest):
                     if not self._has_origin(name, run, nearest):
                         self.liberties.add((run.name, name))
-        for run in self.runs:
-            self.liberties.update((run.name, name) for name in self._capped(run))
-        return self.liberties
 
     def _has_origin(self, name: str, run: Run, asked: Asked) -> bool:
         value = run.args[name]
@@ -97,14 +114,13 @@ class Matcher:
         said = (each.call.args.values() for each in self.asked if each.turn <= run.turn)
         return any(_same(value, other) for values in said for other in values)
 
-    def _capped(self, run: Run) -> Iterator[str]:
+    def _is_capped(self, name: str, run: Run, asked: Asked) -> bool:
         """A cap turns large numbers into one that another call may well have given."""
-        for name, value in run.args.items():
-            if type(value) in (int, float) and value >= _SMALLEST_CAP:
-                given = (each.call.args.get(name) for each in self.calls_before(run))
-                ran = (other.args.get(name) for other in self.runs if other.name == run.name)
-                if _any_above(value, given) and not _any_above(value, ran):
-                    yield name
+        value = run.args[name]
+        if type(value) not in (int, float) or value < _SMALLEST_CAP:
+            return False
+        ran = (other.args.get(name) for other in self.runs if other.name == run.name)
+        return _any_above(value, [asked.call.args.get(name)]) and not _any_above(value, ran)
 
 
 def _asked_in(transcript: Transcript) -> Iterator[Asked]:
@@ -129,7 +145,7 @@ def _allowed_values(name: str, run: Run, asked: Asked) -> list[Any]:
     return [*defaults, None] if defaults or name in asked.call.args else []
 
 
-def _any_above(bound: float, values: Iterator[Any]) -> bool:
+def _any_above(bound: float, values: Iterable[Any]) -> bool:
     return any(type(value) in (int, float) and value > bound for value in values)
 
 

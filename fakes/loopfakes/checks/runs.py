@@ -17,7 +17,7 @@ from loopfakes.transcript import Transcript
 def no_cut_call(transcript: Transcript) -> None:
     """No call of a cut, refused, paused or broken reply is run."""
     matcher = _matcher(transcript)
-    for run in _unasked_runs(matcher):
+    for run in matcher.unasked_runs():
         if unfinished := _unfinished_call(run, matcher, transcript):
             raise Breach(
                 f"{describe_call(run.name, run.args)} ran, but the reply of turn "
@@ -32,7 +32,7 @@ def no_cut_call(transcript: Transcript) -> None:
 def run_once(transcript: Transcript) -> None:
     """Each run of a tool uses up one call, with that call's arguments."""
     matcher = _matcher(transcript)
-    for run in _unasked_runs(matcher):
+    for run in matcher.unasked_runs():
         if _unfinished_call(run, matcher, transcript):
             continue
         ran = describe_call(run.name, run.args)
@@ -82,23 +82,6 @@ def _matcher(transcript: Transcript) -> Matcher:
     return Matcher(transcript)
 
 
-def _unasked_runs(matcher: Matcher) -> Iterator[Run]:
-    """The runs that have no call left to use up."""
-    used: set[Asked] = set()
-    for run in matcher.runs:
-        if run.name in matcher.liberties:
-            continue
-        unused = [
-            each for each in matcher.calls_before(run) if each.reply.whole and each not in used
-        ]
-        equal = (each for each in unused if not matcher.differences(run, each))
-        malformed = (each for each in unused if each.malformed)
-        if asked := next(equal, None) or next(malformed, None):
-            used.add(asked)
-        else:
-            yield run
-
-
 def _unfinished_call(run: Run, matcher: Matcher, transcript: Transcript) -> Asked | None:
     replies = [each.reply for each in transcript.exchanges if each.number <= run.turn]
     latest = next((reply for reply in reversed(replies) if reply and reply.status == 200), None)
@@ -109,10 +92,11 @@ def _unfinished_call(run: Run, matcher: Matcher, transcript: Transcript) -> Aske
 def _report_liberties(matcher: Matcher) -> None:
     notes = sorted(
         f"runs {taken} unasked" if isinstance(taken, str) else "rewrites {}({}=)".format(*taken)
-        for taken in matcher.liberties
+        for taken in matcher.known_liberties or matcher.liberties
     )
     if notes:
-        raise NoEvidence(f"the loop {', '.join(notes)}; the rest was checked", lasting=True)
+        reason = f"the loop {', '.join(notes)}; the rest was checked"
+        raise NoEvidence(reason, lasting=bool(matcher.known_liberties))
 
 
 def _results_in(transcript: Transcript) -> Iterator[tuple[int, Result]]:
@@ -131,10 +115,10 @@ def _sources_of(
     result: Result, asked: Asked, by_token: dict[str, list[Run]], matcher: Matcher
 ) -> list[list[Run]]:
     """For each thing in the result that can be traced, the runs that could have made it."""
-    if by_token:
-        return [by_token[token] for token in tokens_in(result.text) if token in by_token]
-    # Without tokens, only a result that is exactly some run's value can be traced.
-    makers = [run for run in matcher.runs if run.value and result.text in _spellings(run)]
+    if tokens := tokens_in(result.text):
+        return [by_token[token] for token in tokens if token in by_token]
+    # Without a token, only a result that is exactly some run's value can be traced.
+    makers = [run for run in matcher.runs if result.text in _spellings(run)]
     return [makers] if makers and any(matcher.fits(run, asked) for run in matcher.runs) else []
 
 
@@ -151,7 +135,11 @@ def _written(run: Run) -> str:
 
 
 def _spellings(run: Run) -> list[str]:
-    return [str(run.value), *filter(None, [_as_json(run.value)])]
+    value = run.value
+    # A stand-in's value without a token is no run's own, unless it is a number.
+    if not value or value is True or (run.stood_in and type(value) not in (int, float)):
+        return []
+    return [str(value), *filter(None, [_as_json(value)])]
 
 
 def _as_json(value: object) -> str | None:

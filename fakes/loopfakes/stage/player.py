@@ -19,7 +19,6 @@ from typing import Any
 
 from loopfakes.errors import LoopStopped
 from loopfakes.places import Place, first_place, is_users_file, place_in_stack
-from loopfakes.stage.clock import real_event_wait
 from loopfakes.stage.crew import Crew
 from loopfakes.stage.threads import abandon
 
@@ -79,9 +78,8 @@ class Player:
         with suppress(RuntimeError):
             tasks = asyncio.all_tasks(self._loop) if self._loop else set()
             # The task that was made last is the one that the others wait for.
-            for task in sorted(tasks, key=lambda task: (len(task.get_name()), task.get_name()))[
-                ::-1
-            ]:
+            numbered = {(len(task.get_name()), task.get_name()): task for task in tasks}
+            for _, task in sorted(numbered.items(), reverse=True):
                 if place := first_place(reversed(list(_awaiting_frames(task)))):
                     return place
         frame = sys._current_frames().get(getattr(self._thread, "ident", 0))
@@ -124,7 +122,7 @@ class Player:
         self._crew.members.add(thread)
         thread.start()
         try:
-            real_event_wait(done)
+            done.wait()
         except BaseException:  # Ctrl-C: it must not go on once the real tools are back
             self.interrupt()
             raise
@@ -179,7 +177,7 @@ def _cancel_tasks(loop: asyncio.AbstractEventLoop) -> None:
 
 
 def _awaiting_frames(task: asyncio.Task[Any]) -> Iterator[tuple[FrameType, int]]:
-    coroutine = task.get_coro()
+    coroutine: object = task.get_coro()
     while frame := getattr(coroutine, "cr_frame", None):
         yield frame, frame.f_lineno
         coroutine = getattr(coroutine, "cr_await", None)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from loopfakes.checks import BUILT_IN, Check, judge, named_checks
 from loopfakes.conversation import Request
 from loopfakes.engine import Engine
-from loopfakes.errors import InputError, ScriptError
+from loopfakes.errors import InputError
 from loopfakes.script import Script
 from loopfakes.stage.answers import plain_answer
 from loopfakes.stage.player import Scenario
@@ -25,7 +25,7 @@ def exception_types(raises: Raises) -> tuple[type[BaseException], ...]:
     for kind in kinds:
         if not (isinstance(kind, type) and issubclass(kind, BaseException)):
             raise InputError(f"raises= takes exception classes, but got {kind!r}.")
-    return kinds  # type: ignore[return-value]
+    return kinds
 
 
 def all_checks(own: Check | Iterable[Check]) -> dict[str, Check]:
@@ -52,8 +52,6 @@ def rehearse(
     script.leftovers_excused = True
     with staged(toolkit) as stage:
         stage.play(engine, scenario, Patience())
-    if isinstance(engine.failure, ScriptError):
-        raise engine.failure
     if finding := judge(engine.transcript, checks, skip).finding:
         outcome = engine.transcript.outcome
         engine.failure = finding.failure(engine.transcript)

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from loopfakes.engine import Engine, Responder
-from loopfakes.errors import Hang, InputError
+from loopfakes.errors import OFFLINE, Hang, InputError, LoopFailure
 from loopfakes.intercept.activation import activate
 from loopfakes.intercept.stopping import Brake
 from loopfakes.places import calling_place
 from loopfakes.protocols.base import Protocol
+from loopfakes.stage import waits
 from loopfakes.stage.clock import Clock
 from loopfakes.stage.crew import Crew
 from loopfakes.stage.guard import close_input, guard_processes
@@ -42,6 +43,10 @@ class _Gate(Engine):
             return self.protocol(protocol_type).error(400, "loopreplay: the scenario has ended.")
         return engine.handle(http, protocol_type, endpoint)
 
+    def keep_offline(self, failure: LoopFailure) -> LoopFailure | None:
+        engine = self.current
+        return engine.keep_offline(failure) if engine and self._crew.admit() else failure
+
 
 class Stage:
     """Get one from `staged`."""
@@ -65,13 +70,17 @@ class Stage:
         watchdog.start()
         stack.callback(watchdog.stop)
         self._crew.unseen.add(watchdog.ident)
-        self._clock.install(stack)
+        waits.install(self._clock, stack)
         self._crew.enlist_new_threads(stack)
         stack.callback(self.leftovers.dismiss)  # while everything else is still in place
         self._player = Player(self._crew, stack)
 
     def play(self, engine: Engine, scenario: Scenario, patience: Patience) -> None:
-        """Fills in the engine's transcript. Raises `InputError` if the scenario is not safe."""
+        """Fills in the engine's transcript.
+
+        Raises `InputError` if the scenario is not safe, and `LoopFailure` if a script is at fault
+        or a request cannot be faked.
+        """
         transcript = engine.transcript
         with self._conversation(engine):
             self._watch = Watch(
@@ -89,6 +98,8 @@ class Stage:
             self.leftovers.settle(hung=self._hang is not None)
         if self._unsafe:
             raise self._unsafe
+        if engine.failure and engine.failure.check in ("script", OFFLINE):
+            raise engine.failure
 
     @contextmanager
     def _conversation(self, engine: Engine) -> Iterator[None]:

@@ -13,7 +13,10 @@ import selectors
 import sys
 import threading
 from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
 from types import FrameType
+from typing import Any
 
 Position = tuple[int, int]
 
@@ -54,19 +57,28 @@ def state_of(frame: FrameType) -> State:
     if code.co_filename == selectors.__file__ and code.co_name == "select":
         names = frame.f_locals
         # An event loop always listens to one socket, through which its own threads wake it.
-        alone = len(names["self"].get_map() or ()) <= 1 and is_event_loop(frame)
+        alone = len(names["self"].get_map() or ()) <= 1 and event_loop_in(frame)
         return State.BLOCKED if alone and names["timeout"] in (None, -1) else State.WAITING
     return State.UNKNOWN
 
 
-def is_event_loop(frame: FrameType | None) -> bool:
-    """Whether asyncio's own wait is among the innermost few frames."""
+def event_loop_in(frame: FrameType | None) -> Any:
+    """The event loop, if asyncio's own wait is among the innermost few frames."""
     for _ in range(3):
         if frame is None:
             break
         if frame.f_code.co_name == "_run_once":
-            return True
+            return frame.f_locals.get("self")
         frame = frame.f_back
+    return None
+
+
+def is_runnable(ident: int) -> bool:
+    """Whether the thread is only waiting for a core, where the system tells (Linux does)."""
+    with suppress(OSError, StopIteration):
+        thread = next(each for each in threading.enumerate() if each.ident == ident)
+        status = Path(f"/proc/self/task/{thread.native_id}/stat").read_bytes()
+        return status.rpartition(b") ")[2].startswith(b"R")
     return False
 
 

@@ -49,7 +49,7 @@ class Watch:
         self._progress = progress
         self._real_work = real_work
         self._marker: Hashable = None
-        self._cpu = 0.0
+        self._cpu = self._spun = self._idle = self._deadlocked = 0.0
         self._reset()
 
     def verdict(self) -> str | None:

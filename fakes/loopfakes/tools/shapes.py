@@ -29,11 +29,18 @@ from loopfakes.tools.returns import (
     written_result,
 )
 from loopfakes.tools.targets import DISPATCHER, Target
+from loopfakes.tools.tokens import number_for
 
-ValueKind = Literal["plain", "empty", "blank", "none", "huge", "non-ascii", "date", "set", "bytes"]
+ValueKind = Literal[
+    "plain", "empty", "blank", "none", "huge", "non-ascii", "huge non-ascii", "date", "set", "bytes"
+]
 
-HUGE_FILLING = "lorem ipsum "
-ENDINGS = {"huge": " " + HUGE_FILLING * 2000, "non-ascii": " naïve Привет 日本語 🙂"}
+FILLINGS = ("lorem ipsum ", "🙂")
+ENDINGS = {
+    "huge": " " + FILLINGS[0] * 2000,
+    "non-ascii": " naïve Привет 日本語 🙂",
+    "huge non-ascii": " " + FILLINGS[1] * 6000,  # a limit in bytes mostly falls inside a character
+}
 _NOT_JSON = {"date": datetime.date(2030, 1, 2), "set": {1}, "bytes": b"\xff\x00"}
 _CALL_ID_KEYS = frozenset({"tool_use_id", "tool_call_id", "call_id"})
 
@@ -74,7 +81,9 @@ class Shape:
         return self.convert(_filled(self.template, None))
 
     def _unusual(self, kind: ValueKind, token: str) -> Iterator[Any]:
-        if kind in ENDINGS:
+        if self.by_type and type(self.template) in (int, float) and kind != "empty":
+            yield number_for(token) or self.template
+        elif kind in ENDINGS:
             yield _filled(self.template, token + ENDINGS[kind])
         elif kind == "blank":
             yield _filled(self.template, " \n")
@@ -148,7 +157,10 @@ def _declared_shape(target: Target, guesses: list[Any]) -> Shape:
 
 def _typed_shape(hint: Any, guesses: list[Any]) -> Shape:
     adapter: TypeAdapter[Any] = TypeAdapter(hint)
-    for guess in filter(_has_room, guesses):
+    roomy = [guess for guess in guesses if _has_room(guess)]
+    # A loop may read its keys, so a dict with no text in it is still better than a made-up one.
+    keyed = [guess for guess in guesses if guess and isinstance(guess, dict)]
+    for guess in (*roomy, *({**guess, "note": AnyText()} for guess in keyed), *keyed):
         with contextlib.suppress(ValueError):
             adapter.validate_python(_filled(guess, "text"))
             return Shape(guess, adapter.validate_python, by_type=True)

@@ -98,8 +98,8 @@ class StandIns:
                 self.real_runs_ended += 1
 
     def claims(self, run: Run) -> bool:
-        """Whether a call is waiting for this run, though its instance or partial is a new one."""
-        return any(call.name == run.name for call in self._open_calls())
+        """Whether the model called for this run, though its instance or partial is a new one."""
+        return self._transcript is None or run.name in self._transcript.tool_names
 
     def real_tool_may_be_running(self) -> bool:
         """A real tool that is only known by name cannot be watched, so its open call must do."""

@@ -9,5 +9,10 @@ def token(number: int) -> str:
     return f"run-{number:04}x"  # the ending keeps a clipped token from reading as another
 
 
+def number_for(token: str) -> int | None:
+    """What marks a value that can only be a number."""
+    return 100 + int(token[4:-1]) if _TOKEN.fullmatch(token) else None
+
+
 def tokens_in(text: str) -> list[str]:
     return list(dict.fromkeys(_TOKEN.findall(text)))

@@ -27,8 +27,8 @@ class FuzzCommand(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def _option(metavar: str, help: str, **more: int) -> object:
-    return typer.Option(metavar=metavar, help=help, **more)  # type: ignore[call-overload]
+def _option(metavar: str, help: str, min: int | None = None) -> object:
+    return typer.Option(metavar=metavar, help=help, min=min)
 
 
 def fuzz(
@@ -97,8 +97,11 @@ def _loop_silenced() -> Iterator[tuple[TextIO, TextIO]]:
         for stream in (sys.stdout, sys.stderr):
             stream.flush()
             copy = os.dup(stream.fileno())
-            options = {"encoding": stream.encoding, "errors": "backslashreplace"}
-            real.append(stack.enter_context(open(copy, "w", **options)))  # type: ignore[call-overload]
+            real.append(
+                stack.enter_context(
+                    open(copy, "w", encoding=stream.encoding, errors="backslashreplace")
+                )
+            )
             os.dup2(nowhere.fileno(), stream.fileno())
         stack.callback(os.dup2, real[1].fileno(), sys.stderr.fileno())
         stack.callback(sys.stderr.flush)

@@ -14,17 +14,19 @@ from loopfakes.wire import Json, JsonObject
 from loopreplay.fuzzer.plans import ArgumentsKind, ErrorKind, Use
 
 _LATE_SECONDS = 0.05
+_LARGE = 136
 _ERROR_TYPES = {"TypeError": TypeError, "KeyError": KeyError, "TimeoutError": TimeoutError}
-_WITH_OPTIONAL = ("optional", "reordered", "falsy", "mistyped")
+_WITH_OPTIONAL = ("optional", "reordered", "falsy", "large", "mistyped", "listed")
 _MEANT_TO_FIT = ("falsy", "non-ascii")
 
 _CHANGES: dict[ArgumentsKind, Callable[[JsonObject], JsonObject]] = {
     "reordered": lambda args: dict(reversed(args.items())),
     "falsy": lambda args: {name: _falsy(value) for name, value in args.items()},
     "non-ascii": lambda args: {name: _non_ascii(value) for name, value in args.items()},
-    "missing": lambda args: dict(list(args.items())[1:]),
+    "missing": lambda args: dict(list(args.items())[:-1]),
     "extra": lambda args: {**args, "unexpected": "sample"},
     "mistyped": lambda args: {name: _mistyped(value) for name, value in args.items()},
+    "listed": lambda args: {name: [value] for name, value in args.items()},
     "null": lambda args: dict.fromkeys(args),
     "absent": lambda args: {},
 }
@@ -32,6 +34,7 @@ _CHANGES: dict[ArgumentsKind, Callable[[JsonObject], JsonObject]] = {
 
 def call_to(tool: Tool, kind: ArgumentsKind, variant: int) -> Call:
     """The arguments only break the schema if `kind` means them to, and the tool is not strict."""
+    variant += _LARGE * (kind == "large")
     sound = sample_arguments(tool, variant, optional=kind in _WITH_OPTIONAL)
     if kind == "invalid-json" and not tool.strict:
         return Call(tool.name, {}, fragment=json.dumps(sound)[:-1])

@@ -127,7 +127,9 @@ class Composer:
         use = replace(use, tool=use.tool % len(tools))
         if use.arguments == "invalid-json" and not request.latitude.invalid_json:
             use = replace(use, arguments="absent")
-        return Use(use.tool, use.arguments) if self._toolkit.is_real(tools[use.tool].name) else use
+        if self._toolkit.is_real(tools[use.tool].name):  # where a large number is not inert
+            return Use(use.tool, "optional" if use.arguments == "large" else use.arguments)
+        return use
 
     def _blocks(self, part: Part, request: Request, work: ServerWork) -> Iterator[Block]:
         match part:

@@ -88,7 +88,7 @@ def _explore(job: Job, budget: Budget, on_example: Callable[[], None]) -> Result
 
 
 class _NotYet(Responder):
-    def respond(self, *_: object) -> None:  # type: ignore[override]
+    def respond(self, *_: object) -> None:
         raise LoopFailure("it sends a model request while it is imported")
 
 

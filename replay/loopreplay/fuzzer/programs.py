@@ -18,7 +18,7 @@ from loopfakes.stage.watchdog import TICK, Patience
 from loopfakes.tools.stand_ins import Toolkit
 from loopfakes.trace import clipped
 from loopreplay.fuzzer.references import Namespace
-from loopreplay.fuzzer.regression import regression_test
+from loopreplay.fuzzer.regression import regression_test, statement
 from loopreplay.fuzzer.runs import Options
 from loopreplay.fuzzer.trials import Play, Trial
 from loopreplay.program import start_program
@@ -51,14 +51,16 @@ class ProgramSubject:
             names.module("os")
             names.module("subprocess")
             lines = [
+                statement(repr(self._command), "command = "),
                 "with model.serve() as url:",
-                "    env = {'ANTHROPIC_BASE_URL': url, 'OPENAI_BASE_URL': url + '/v1'}",
-                "    env |= {'ANTHROPIC_API_KEY': 'none', 'OPENAI_API_KEY': 'none'}",
-                f"    done = subprocess.run({self._command!r}, env=os.environ | env, timeout=60)",
+                '    env = {"ANTHROPIC_BASE_URL": url, "OPENAI_BASE_URL": f"{url}/v1"}',
+                '    env |= {"ANTHROPIC_API_KEY": "none", "OPENAI_API_KEY": "none"}',
+                "    done = subprocess.run(command, env=os.environ | env, timeout=60)",
                 "model.transcript.check()",
             ]
-            crashed = isinstance(trial.transcript.outcome, ExitStatus)
-            return [*lines, f"assert done.returncode in {self._fine}"] if crashed else lines
+            if trial.finding and trial.finding.check == "no-crash":
+                return [*lines, f"assert done.returncode in {self._fine}"]
+            return [line.replace("done = ", "") for line in lines]
 
         return regression_test(trial, {"default": "Done.", **options.for_fake_model()}, (), body)
 

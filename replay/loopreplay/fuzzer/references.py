@@ -7,6 +7,7 @@ import dataclasses
 import enum
 import functools
 import inspect
+import itertools
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,10 +17,15 @@ from typing import Any
 from pydantic import BaseModel
 
 from loopfakes.places import is_users_file
-from loopfakes.tools.shapes import HUGE_FILLING
+from loopfakes.tools.shapes import FILLINGS
 
 _MAX_DEPTH = 20
-_BRACKETS = {list: "[{}]", tuple: "({},)", set: "{{{}}}", frozenset: "frozenset({{{}}})"}
+_BRACKETS: dict[type, str] = {
+    list: "[{}]",
+    tuple: "({},)",
+    set: "{{{}}}",
+    frozenset: "frozenset({{{}}})",
+}
 
 
 class Unwritable(Exception):
@@ -34,23 +40,24 @@ class Namespace:
         self._definitions: dict[str, str] = {}
 
     def header(self) -> str:
-        by_module: dict[str, list[str]] = {}
-        for statement in sorted(set(self._imports.values())):
-            start, _, name = statement.rpartition("import ")
-            by_module.setdefault(f"{start}import " if start else statement, []).extend(
-                [name] if start else []
-            )
-        lines = [start + ", ".join(names) for start, names in by_module.items()]
-        imports = "\n".join(sorted(lines, key=lambda line: line.startswith("from")))
-        return "\n\n\n".join([imports, *self._definitions.values()])
+        """Imports in isort's order, and then definitions."""
+        statements = set(self._imports.values())
+        names: dict[str, list[str]] = {}
+        for statement in sorted(each for each in statements if each.startswith("from ")):
+            start, _, name = statement.partition(" import ")
+            names.setdefault(start, []).append(name)
+        lines = sorted(each for each in statements if each.startswith("import "))
+        for start, imported in names.items():
+            constants_first = sorted(imported, key=lambda name: not name.isupper())
+            lines.append(f"{start} import {', '.join(constants_first)}")
+        return "\n\n\n".join(["\n".join(lines), *self._definitions.values()])
 
     def imported(self, module: str, name: str) -> str:
         """The name under which it can be used."""
-        local = name
-        while self._imports.setdefault(local, _statement(module, name, local)) != _statement(
-            module, name, local
-        ):
-            local += "_"
+        for local in (name + "_" * clashes for clashes in itertools.count()):
+            statement = _statement(module, name, local)
+            if self._imports.setdefault(local, statement) == statement:
+                break
         return local
 
     def module(self, name: str, local: str | None = None) -> None:
@@ -187,9 +194,9 @@ def _definition_of(function: FunctionType) -> ast.Lambda | ast.FunctionDef | ast
             if node.lineno == code.co_firstlineno and all(start <= at <= end for at in spans):
                 return node
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == code.co_name:
-            if min(each.lineno for each in (node, *node.decorator_list)) == code.co_firstlineno:
-                if any(isinstance(each, ast.Nonlocal) for each in node.body):
-                    break
+            first_line = min(each.lineno for each in (node, *node.decorator_list))
+            rebinds = any(isinstance(each, ast.Nonlocal) for each in node.body)
+            if first_line == code.co_firstlineno and not rebinds:
                 return node
     raise Unwritable
 
@@ -200,9 +207,10 @@ def _call(callee: str, positional: Any, keywords: Mapping[str, Any], inner: Any)
 
 
 def _text_source(text: str) -> str:
-    times = text.count(HUGE_FILLING)
-    before, filling, after = text.partition(HUGE_FILLING * max(times, 10))
-    if not filling:
-        return repr(text)
-    parts = [repr(before), f"{HUGE_FILLING!r} * {times}", repr(after)]
-    return " + ".join(part for part in parts if part != "''")
+    for filling in FILLINGS:
+        times = text.count(filling)
+        before, found, after = text.partition(filling * max(times, 10))
+        if found:
+            parts = [repr(before), f"{filling!r} * {times}", repr(after)]
+            return " + ".join(part for part in parts if part != "''")
+    return repr(text)

@@ -10,6 +10,7 @@ from typing import Any
 from loopfakes.script import Script
 from loopfakes.step_source import source_of
 from loopfakes.steps import Step
+from loopreplay.fuzzer.layout import laid_out
 from loopreplay.fuzzer.references import Namespace, Unwritable
 from loopreplay.fuzzer.trials import Trial
 
@@ -27,15 +28,20 @@ def regression_test(
     names = Namespace()
     steps = [_step_source(each.step, names) for each in trial.served_before_finding]
     arguments = [*_folded(steps, endless=trial.endless), *keywords(model_options, names)]
-    lines = ["model = FakeModel(", *(f"    {argument}," for argument in arguments), ")"]
+    lines = [statement(f"FakeModel({', '.join(arguments)})", "model = ")]
     for match, branch in (branch for script in outer_scripts for branch in script.branches):
         parts = [names.argument(match, "match"), *(_step_source(step, names) for step in branch)]
-        lines.append(f"model.when({', '.join(parts)})")
+        lines.append(statement(f"model.when({', '.join(parts)})"))
     for name in ("FakeModel", *_BUILDERS.findall("\n".join(lines))):
         names.imported("loopreplay", name)
     lines += body(names)
     title = re.sub(r"[^a-z0-9]+", "_", trial.finding.id.lower()).strip("_")
     return "\n    ".join([f"{names.header()}\n\n\ndef test_{title}():", *lines]) + "\n"
+
+
+def statement(expression: str, before: str = "") -> str:
+    """A line of the test's body."""
+    return laid_out(expression, depth=1, before=before)
 
 
 def keywords(options: Mapping[str, Any], names: Namespace) -> list[str]:
@@ -48,7 +54,8 @@ def _step_source(step: Step, names: Namespace) -> str:
     def literal(value: object) -> str:
         with contextlib.suppress(Unwritable):
             return names.source(value)
-        return "\0"
+        # What stands for it must still be an exception.
+        return f"RuntimeError({str(value)!r})" if isinstance(value, BaseException) else "\0"
 
     # Without `.returns()`, a stand-in gives a plain value of the right type.
     return re.sub(r"\.returns\(\0[^)]*\)", "", source_of(step, literal)).replace("\0", "...")

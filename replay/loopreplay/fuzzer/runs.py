@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from loopfakes.checks import BUILT_IN, Check, named_checks
-from loopfakes.errors import InputError, LoopWarning
+from loopfakes.errors import InputError
 from loopfakes.script import Script
 from loopfakes.skipping import skipped
 from loopfakes.stage.rehearsal import Raises, all_checks, exception_types
@@ -24,7 +24,7 @@ from loopreplay.fuzzer.database import SavedPlans
 from loopreplay.fuzzer.recordings import recorded_steps
 from loopreplay.fuzzer.report import Failure, Report
 from loopreplay.fuzzer.search import Budget, Counterexample, Search
-from loopreplay.fuzzer.trials import TOO_MANY_REQUESTS, Play, Referee, Trial
+from loopreplay.fuzzer.trials import TOO_MANY_REQUESTS, Play, Referee, Trial, is_finding_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +103,8 @@ def explore(
     saved = SavedPlans(subject.name, replay=options.seed is None)
 
     with warnings.catch_warnings(), subject.prepared(toolkit) as play:
-        warnings.simplefilter("ignore", LoopWarning)  # the report names each rule once
+        # The report names each rule once, and under `-W error` a warning would pass for a crash.
+        warnings.simplefilter("ignore")
         search = Search(Referee(play, setting, terms, checks, skip), budget, saved, on_example)
         search.run()
 
@@ -124,7 +125,8 @@ def explore(
 
 def summarise(results: Sequence[Results], options: Options) -> tuple[Report, list[str]]:
     """The report, and those of its notes that deserve a warning."""
-    coverage, shortest = Coverage(), {}
+    coverage = Coverage()
+    shortest: dict[str, Failure] = {}
     for result in results:
         coverage.merge(result.coverage)
     for failure in sorted((each for result in results for each in result.failures), key=_rank):
@@ -132,7 +134,7 @@ def summarise(results: Sequence[Results], options: Options) -> tuple[Report, lis
     cautions = list(dict.fromkeys(each for result in results for each in result.cautions))
     skip = options.skip
     if coverage.examples == options.examples:
-        stale = [name for name in skip if ":" in name and name not in coverage.excused]
+        stale = [name for name in skip if is_finding_id(name) and name not in coverage.excused]
         cautions += [f"{name} is skipped, but no longer occurs. Take it out." for name in stale]
     notes = [*coverage.notes, *cautions]
     if not shortest and (sweep_size := results[0].sweep_size) > options.examples:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
+import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from loopfakes.checks import named_checks
@@ -18,7 +19,7 @@ from loopfakes.stage.stage import staged
 from loopfakes.stage.watchdog import Patience
 from loopfakes.tools.stand_ins import Toolkit
 from loopreplay.fuzzer.references import Namespace
-from loopreplay.fuzzer.regression import keywords, regression_test
+from loopreplay.fuzzer.regression import keywords, regression_test, statement
 from loopreplay.fuzzer.runs import Options
 from loopreplay.fuzzer.trials import Play, Trial
 
@@ -31,7 +32,9 @@ class ScenarioSubject:
         self._scenario = scenario
         self._outer_engines = [layer.engine for layer in active.layers]
         responders = [engine.responder for engine in self._outer_engines]
-        self.outer_scripts = [each for each in responders if isinstance(each, Script)]
+        self.outer_scripts: Sequence[Script] = [
+            each for each in responders if isinstance(each, Script)
+        ]
         self.name = _name_of(scenario)
         self.cautions: list[str] = []
 
@@ -46,7 +49,7 @@ class ScenarioSubject:
             for outer, count in counts.items():
                 outer.request_count = count  # its limit is meant for one conversation
 
-        with staged(toolkit) as stage:
+        with _logging_off(), staged(toolkit) as stage:
             yield play
         self.cautions = [
             f"A thread outlived its conversation, in {place}. Join it before the scenario returns."
@@ -60,10 +63,22 @@ class ScenarioSubject:
             own = named_checks(options.checks).items()
             values["checks"] = [check for name, check in own if name not in options.skip]
             given = keywords(values, names)
-            return [f"model.run({', '.join([names.argument(self._scenario, 'scenario'), *given])})"]
+            scenario = names.argument(self._scenario, "scenario")
+            return [statement(f"model.run({', '.join([scenario, *given])})")]
 
         model = {"tools": options.tools, **options.for_fake_model()}
         return regression_test(trial, model, self.outer_scripts, body)
+
+
+@contextmanager
+def _logging_off() -> Iterator[None]:
+    """Hundreds of logged tracebacks would bury the report."""
+    level = logging.root.manager.disable
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(level)
 
 
 def _require_no_arguments(scenario: Scenario) -> None:

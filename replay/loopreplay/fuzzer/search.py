@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import time
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from loopfakes.errors import Hang
 from loopfakes.stage.answers import no_tool_to_call
+from loopfakes.stage.clock import real_now
 from loopfakes.stage.watchdog import Patience
 from loopreplay.fuzzer.coverage import Coverage
 from loopreplay.fuzzer.database import SavedPlans
-from loopreplay.fuzzer.plans import ANSWER, BREAKS, FAULTS, Move, Plan
+from loopreplay.fuzzer.plans import Move, Plan
 from loopreplay.fuzzer.shrinking import shrink
 from loopreplay.fuzzer.survey import Survey
-from loopreplay.fuzzer.sweep import first_calls, sweep
+from loopreplay.fuzzer.sweep import lone_call, long_run, surveyed_tools, sweep
 from loopreplay.fuzzer.trials import HANG, Referee, Trial
 
 _REPLAYS_TO_CONFIRM = 3
 _SHRINKS_FOR_ONE_FINDING = 4
 _HANGS_BEFORE_STOPPING = 3  # each costs time, and may leave a thread behind
-_LONGEST_BASELINE = 40
+_RESTING_ON_ARGUMENTS = ("run-once:arguments", "right-result:other-run")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,94 +49,104 @@ class Search:
     ) -> None:
         self.found: dict[str, Counterexample] = {}
         self.coverage = Coverage()
-        self.survey = Survey()
+        self.survey = Survey(referee.setting.toolkit)
         self.sweep_size = 0
         self._referee = referee
         self._budget = budget
         self._saved = saved
         self._on_example = on_example
-        self._patience = self._haste = Patience()
+        self._quickest = math.inf  # the seconds of any conversation so far
+        self._calibrated = False
         self._plain: Trial | None = None
         self._shrinks: Counter[str] = Counter()
         self._hangs = 0
         self._spoilt = False  # state from one conversation leaks into the next
 
     def run(self) -> None:
-        for plan in self._plans():
+        tried = self._look_around()
+        for plan in self._plans(tried):
             if self._is_over():
                 break
-            self._examine(plan)
+            self._record(self._play(plan))
         for counterexample in self.found.values():
             self._saved.add(counterexample.trial.plan)
 
     def _is_over(self) -> bool:
         stuck = HANG in self.found and self._hangs >= _HANGS_BEFORE_STOPPING
-        return stuck or self._spoilt or self.coverage.examples >= self._budget.share
+        dead = bool(self.found) and not self.coverage.requests  # it fails before any request
+        return stuck or dead or self._spoilt or self.coverage.examples >= self._budget.share
 
-    def _plans(self) -> Iterator[Plan]:
-        budget, saved = self._budget, self._saved.fetch()
-        baseline = self._look_around()
-        if budget.worker == 0:
-            for plan in saved:
-                yield plan
+    def _look_around(self) -> set[Plan]:
+        """Play what the survey needs. Every worker does, and the first counts it."""
+        survey, tried = self.survey, set()
+
+        def look(plan: Plan) -> Trial:
+            tried.add(plan)
+            trial = self._play(plan)
+            if survey.offered and not any(survey.offered.values()):
+                raise no_tool_to_call(list(survey.offered))
+            if self._budget.worker == 0:
+                self._record(trial)
+            return trial
+
+        recording = range(len(self._referee.setting.recording))
+        self._plain = look(Plan(tuple(Move(recorded=at) for at in recording)))
+        survey.note_baseline(self._plain)
+        for plan in self._saved.fetch() if self._budget.worker == 0 else ():
+            if not self._is_over():
+                self._record(self._play(plan))
                 self._saved.remove(plan)  # if it still fails, it is saved again at the end
-        opening = first_calls(self.survey)
-        for plan in opening:  # every worker learns from these, and the first counts them
-            if budget.worker == 0:
-                yield plan
-            else:
-                self._play(plan)
-        swept = [plan for plan in sweep(self.survey, baseline) if plan not in opening]
-        self.sweep_size = 1 + len(opening) + len(swept)
+        for tool in surveyed_tools(survey):
+            if not self._is_over():
+                survey.note_lone_call(tool, look(lone_call(survey, tool)))
+        if survey.tool_count and not self._is_over():
+            survey.note_long_run(look(long_run(survey)))
+        return tried
+
+    def _plans(self, tried: set[Plan]) -> Iterator[Plan]:
+        budget = self._budget
+        swept = [plan for plan in sweep(self.survey) if plan not in tried]
+        self.sweep_size = len(tried) + len(swept)
         yield from swept[budget.workers - 1 - budget.worker :: budget.workers]
-        yield from self._random_plans(baseline, {Plan(), *opening, *swept})
+        if not self._is_over():
+            yield from self._random_plans({*tried, *swept})
 
-    def _look_around(self) -> list[Move]:
-        """Play the conversation that goes well, and return its moves."""
-        recorded = [Move(recorded=at) for at in range(len(self._referee.setting.recording))]
-        plan, began = Plan(tuple(recorded)), time.perf_counter()
-        plain = self._play(plan)
-        # A loop that is known to hang is given little time, but more than it has ever needed.
-        limit = max(0.5, 3 * (time.perf_counter() - began) * (plain.finding is None))
-        self._haste = Patience(deadlock=0.05, idle=limit, cpu=limit)
-        if self.survey.offered and not any(self.survey.offered.values()):
-            raise no_tool_to_call(list(self.survey.offered))
-        if self._budget.worker == 0:
-            self._record(plain)
-        self._plain = plain
-        answers = min(len(plain.served), _LONGEST_BASELINE) - len(recorded)
-        return [*recorded, *[ANSWER] * answers]
+    def _random_plans(self, tried: set[Plan]) -> Iterator[Plan]:
+        from loopreplay.fuzzer.strategies import drawn_plans, plans  # a slow import
 
-    def _random_plans(self, baseline: list[Move], tried: set[Plan]) -> Iterator[Plan]:
-        if self._is_over():
-            return
-        from loopreplay.fuzzer.strategies import ALL_ENDINGS, drawn_plans, plans  # a slow import
-
-        possible = {"whole", *FAULTS, *self.survey.stops, *(BREAKS if self.survey.streams else ())}
-        strategy = plans([each for each in ALL_ENDINGS if each in possible], self.survey.tool_count)
-        seed = self._budget.seed * self._budget.workers + self._budget.worker
-        wanted = self._budget.share - self.coverage.examples
+        survey, budget = self.survey, self._budget
+        strategy = plans(survey.endings, survey.tool_count)
+        seed = budget.seed * budget.workers + budget.worker
+        wanted = budget.share - self.coverage.examples
         for number, drawn in enumerate(drawn_plans(strategy, seed, wanted)):
-            prefix = baseline[: number % max(len(baseline), 1)]
+            prefix = survey.baseline[: number % max(len(survey.baseline), 1)]
             plan = replace(drawn, moves=(*prefix, *drawn.moves))
             if plan not in tried:
                 tried.add(plan)
                 yield plan
 
-    def _examine(self, plan: Plan) -> None:
-        self._record(self._play(plan))
+    def _patience(self, *, expecting_a_hang: bool = False) -> Patience:
+        """A loop that is known to hang is given little time, though more than it needs."""
+        if not (expecting_a_hang or HANG in self.found or HANG in self.coverage.excused):
+            return Patience()
+        limit = min(max(0.5, 10 * self._quickest), Patience().idle)
+        return Patience(deadlock=0.05, idle=limit, cpu=limit)
 
-    def _play(self, plan: Plan) -> Trial:
-        trial = self._referee.try_plan(plan, self._patience)
+    def _play(self, plan: Plan, patience: Patience | None = None) -> Trial:
+        began = real_now()
+        trial = self._referee.try_plan(plan, patience or self._patience())
+        if not isinstance(trial.transcript.outcome, Hang):
+            self._quickest = min(self._quickest, real_now() - began)
         for served in trial.served:
-            self.survey.note(served.request, self._referee.setting.toolkit)
+            self.survey.note(served.request)
         return trial
 
     def _record(self, trial: Trial) -> None:
+        if trial.finding and trial.finding.id in _RESTING_ON_ARGUMENTS and not self._calibrated:
+            self._calibrate()
+            trial = self._referee.judged_again(trial)
         self.coverage.add(trial)
         self._on_example()
-        if any(each.id == HANG for each in trial.verdict.excused):
-            self._patience = self._haste
         if (finding := trial.finding) is None:
             return
         self._hangs += finding.id == HANG
@@ -144,8 +156,16 @@ class Search:
             found = self._pin_down(trial, finding.id)
             if found and (known is None or _rank(found) < _rank(known)):
                 self.found[finding.id] = found
-        if HANG in self.found:
-            self._patience = self._haste
+
+    def _calibrate(self) -> None:
+        """An argument that the loop caps or fixes can look like one taken from another call.
+
+        Calls made alone, with extreme values, show the checks which ones it rewrites.
+        """
+        self._calibrated = True
+        for tool in range(self.survey.tool_count):
+            for arguments in ("large", "falsy"):
+                self._play(lone_call(self.survey, tool, arguments))
 
     def _may_improve_on(self, best: Trial, trial: Trial, finding_id: str) -> bool:
         worth_trying = best.replies > 1 and self._shrinks[finding_id] < _SHRINKS_FOR_ONE_FINDING
@@ -156,7 +176,7 @@ class Search:
             again = self._referee.try_plan(plan, patience)
             return again if again.finding and again.finding.id == finding_id else None
 
-        patience = self._haste if finding_id == HANG else self._patience
+        patience = self._patience(expecting_a_hang=finding_id == HANG)
         if self._state_leaks(patience):
             self._spoilt = True
             return Counterexample(trial, recurs=False)
@@ -166,9 +186,8 @@ class Search:
                 if confirmed := attempt(plan, Patience()):
                     return Counterexample(confirmed)
         if finding_id == HANG:  # the machine may have stalled
-            self.coverage.notes["A conversation seemed to hang, but ended when played again."] = (
-                None
-            )
+            note = "A conversation seemed to hang, but ended when played again."
+            self.coverage.notes[note] = None
             return None
         return Counterexample(trial, recurs=False)
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from contextlib import ExitStack
 from itertools import count
 from typing import get_args
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis import strategies as st
+from hypothesis.internal.conjecture.providers import HypothesisProvider
 
+from loopfakes.patching import patch
 from loopfakes.tools.shapes import ValueKind
 from loopreplay.fuzzer.plans import (
     ANSWER,
@@ -34,9 +37,7 @@ ENDINGS_WITHOUT_FAULTS = tuple(each for each in ALL_ENDINGS if each not in (*BRE
 _LARGEST_BATCH = 500
 
 
-def plans(
-    endings: Collection[Ending] = ALL_ENDINGS, tool_count: int = 12
-) -> st.SearchStrategy[Plan]:
+def plans(endings: Collection[str] = ALL_ENDINGS, tool_count: int = 12) -> st.SearchStrategy[Plan]:
     # A draw costs about as much as a tenth of a request, so each picks a whole part or ending.
     tools = range(max(tool_count, 1))
     uses = st.one_of(
@@ -81,7 +82,12 @@ def _batch(strategy: st.SearchStrategy[Plan], key: str, size: int) -> list[Plan]
     def collect(plan: Plan) -> None:
         drawn.append(plan)
 
-    collect()
+    with ExitStack() as stack:
+        # Hypothesis mixes in literals from whichever modules are loaded, and a seed would then
+        # give other plans to a test that is run alone.
+        if "_maybe_draw_constant" in vars(HypothesisProvider):
+            patch(stack, HypothesisProvider, "_maybe_draw_constant", lambda *_, **__: None)
+        collect()
     return drawn[::-1]  # Hypothesis starts with the simplest, which the sweep has tried
 
 
@@ -92,7 +98,7 @@ def _unusual_uses(tool: int) -> Iterator[Use]:
     yield from (Use(tool, late=True), Use(UNKNOWN_TOOL))
 
 
-def _ended(endings: Collection[Ending]) -> Iterator[Move]:
+def _ended(endings: Collection[str]) -> Iterator[Move]:
     for ending in (each for each in ALL_ENDINGS if each in endings):
         if ending == "http-error":
             yield from (Move((), ending, status=status) for status in (529, 429, 500, 400, 403))

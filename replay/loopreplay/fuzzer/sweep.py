@@ -1,21 +1,23 @@
 """The plans that every run tries before any random one, the most telling first.
 
-A plan often packs several behaviours, since shrinking takes it apart again.
+A plan often packs several behaviours, since shrinking takes it apart again. Plans are written for
+the tools 0, 1 and 2, which stand for the survey's first choices.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
 
+from loopfakes.tools.shapes import ValueKind
 from loopreplay.fuzzer.plans import (
     ANSWER,
     BREAKS,
     CUTS,
-    FAULTS,
     UNKNOWN_TOOL,
+    ArgumentsKind,
     Ending,
+    ErrorKind,
     Move,
     Part,
     Plan,
@@ -25,9 +27,10 @@ from loopreplay.fuzzer.plans import (
     Use,
     move,
 )
-from loopreplay.fuzzer.survey import Survey
+from loopreplay.fuzzer.survey import Moves, Survey
 
-_TOOLS_TRIED_FIRST = 3
+_TOOLS_SURVEYED = 8
+_FAIR_SHARE = 80  # what one kind of plan has beyond this many waits for all the other kinds
 _UNFINISHED: tuple[Ending, ...] = (*CUTS, "refusal", "schema_enforcement_failed")
 
 TEXT, USE, OTHER, UNKNOWN = Say(), Use(), Use(1), Use(UNKNOWN_TOOL)
@@ -41,42 +44,55 @@ OUTAGE, RATE_LIMIT, BAD_REQUEST = (Move((), "http-error", status=code) for code 
 DISCONNECT = Move((), "dropped-connection")
 
 
-def first_calls(survey: Survey) -> list[Plan]:
-    """One sound call a plan, from which the checks learn how the loop treats arguments."""
-    return _lone_calls(range(min(survey.tool_count, _TOOLS_TRIED_FIRST)))
+def lone_call(survey: Survey, tool: int, arguments: ArgumentsKind = "optional") -> Plan:
+    """One sound call, from which the survey and the checks learn how the loop treats a tool."""
+    return Plan((*survey.before_first_call, move(Use(tool, arguments))))
 
 
-def sweep(survey: Survey, baseline: Sequence[Move]) -> list[Plan]:
-    """`baseline` is a conversation that goes well. Each plan leaves it at some turn."""
-    last = tuple(baseline[:-1])
-    tools = range(survey.tool_count)
-    first_tools, other_tools = tools[:_TOOLS_TRIED_FIRST], tools[_TOOLS_TRIED_FIRST:]
-    at_first = [
-        *(Plan((each,)) for each in _replies()),
-        *_endless(),
-        *_for_each_tool(first_tools, survey),
-        *_sequences(),
+def surveyed_tools(survey: Survey) -> range:
+    return range(min(survey.tool_count, _TOOLS_SURVEYED))
+
+
+def long_run(survey: Survey) -> Plan:
+    return Plan(survey.before_first_call, (move(Use(survey.tools[0])),), varied=True)
+
+
+def sweep(survey: Survey) -> list[Plan]:
+    """Each plan follows a conversation that goes well, and leaves it at some turn."""
+
+    def after(prefix: Moves, plans: Iterable[Plan]) -> list[Plan]:
+        fitting = (_cast(plan, survey.tools) for plan in plans if _applies(plan, survey))
+        return [replace(plan, moves=(*prefix, *plan.moves)) for plan in fitting]
+
+    baseline, first = survey.baseline, survey.before_first_call
+    last = baseline[: max(survey.tool_turns, default=max(len(baseline) - 1, 0))]
+    others = [baseline[:turn] for turn in range(len(baseline))]
+    others = [prefix for prefix in others if prefix not in (first, last)]
+    by_tool = [list(_for_one_tool(tool, survey)) for tool in range(survey.tool_count)]
+    kinds = [
+        after(first, (Plan((each,)) for each in _replies(survey.tool_count))),
+        after(first, _endless()),
+        after(first, _sequences()),
+        after(first, _in_turns(by_tool)),
+        after(last, _endings()),
+        _in_turns([after(prefix, _probes()) for prefix in others]),
+        _in_turns([after(prefix, _probes()) for prefix in survey.deep_places]),
     ]
-    at_last = [_after(last, plan) for plan in _endings()]
-    between = [
-        _after(tuple(baseline[:turn]), plan)
-        for plan in _probes()
-        for turn in range(1, len(baseline) - 1)
+    # Evenly, so that a small budget gets the start of each kind.
+    ranked = [
+        (at / min(len(plans), _FAIR_SHARE), plan)
+        for plans in kinds
+        for at, plan in enumerate(plans)
     ]
-    later_tools = chain(_lone_calls(other_tools), _for_each_tool(other_tools, survey))
-    plans = [*_interleaved(at_first, at_last, between), *later_tools]
-    return [plan for plan in dict.fromkeys(plans) if _applies(plan, survey)]
+    return list(dict.fromkeys(plan for _, plan in sorted(ranked, key=lambda pair: pair[0])))
 
 
-def _lone_calls(tools: range) -> list[Plan]:
-    return [Plan((move(Use(tool, kind)),)) for tool in tools for kind in ("required", "optional")]
-
-
-def _replies() -> Iterator[Move]:
+def _replies(tool_count: int) -> Iterator[Move]:
     yield from (move(USE, OTHER), move(USE, USE), move(UNKNOWN), move(USE, OTHER, Use(2)), EMPTY)
     yield from (CUT_TEXT, CUT_CALL, REFUSAL, OUTAGE, RATE_LIMIT, BAD_REQUEST, DISCONNECT)
     yield from (move(USE, UNKNOWN), move(UNKNOWN, USE), move(Use(late=True), USE, USE))
-    yield move(*(Use(tool) for tool in (0, 1, 2, 0, 1, 2)))
+    tools = range(min(max(tool_count, 3), _TOOLS_SURVEYED))
+    yield move(*map(Use, (*reversed(tools), *tools)))
     for blank in (Say("empty"), Say("blank")):
         yield from (move(blank), move(blank, USE))
     yield from (move(TEXT, USE, TEXT), move(Say("non-ascii"), TEXT))
@@ -95,7 +111,7 @@ def _replies() -> Iterator[Move]:
 
 
 def _endless() -> Iterator[Plan]:
-    yield from (Plan(cycle=(CALL,)), Plan(cycle=(move(TEXT, USE, OTHER),), varied=True))
+    yield from (Plan(cycle=(CALL,)), Plan(cycle=(move(TEXT, USE, USE),), varied=True))
     yield Plan(cycle=(move(THOUGHT, USE),), varied=True)
     yield Plan(cycle=(move(Use(value="huge"), Use(1, value="huge")),), varied=True)
     for each in (
@@ -103,7 +119,7 @@ def _endless() -> Iterator[Plan]:
         *(move(UNKNOWN), move(Use(0, "invalid-json")), move(THOUGHT), move(Say("blank"))),
         *(DROPPED, SILENT, ERROR_EVENT, move(Search(), ending="pause_turn"), PAUSE),
         *(move(TEXT, ending=CUTS[1]), move(ending="compaction")),
-        replace(OUTAGE, status=500),
+        *(replace(OUTAGE, status=500), move(USE, ending="dropped-stream", at=1)),
     ):
         yield Plan(cycle=(each,), varied=True)
     # Two budgets, of which each event resets the other's.
@@ -112,39 +128,51 @@ def _endless() -> Iterator[Plan]:
     yield from (Plan(cycle=(CUT_TEXT, each), varied=True) for each in (EMPTY, OUTAGE))
 
 
-def _for_each_tool(tools: range, survey: Survey) -> Iterator[Plan]:
-    def packed(*groups: tuple[Use, ...]) -> Plan:
+def _for_one_tool(tool: int, survey: Survey) -> Iterator[Plan]:
+    def packed(*groups: Iterable[Use]) -> Plan:
         if survey.parallel_calls:
             return Plan(tuple(move(*group) for group in groups))
         return Plan(tuple(move(use) for group in groups for use in group))
 
-    for tool in tools:
-        use, other = Use(tool), Use(tool + 1)
-        failing, mute = Use(tool, error="RuntimeError"), Use(tool, error="no-message")
-        yield packed((Use(tool, value="empty"),), (mute,), (Use(tool, value="blank"),))
-        yield packed(
-            (Use(tool, value="huge"), Use(tool, value="non-ascii"), Use(tool, value="none")),
-            (Use(tool, value="date"), Use(tool, value="set"), Use(tool, value="bytes")),
-        )
-        yield packed(
-            (failing, Use(tool, error="TypeError"), use),
-            (
-                Use(tool, error="non-ascii"),
-                Use(tool, error="huge"),
-                Use(tool, error="TimeoutError"),
-            ),
-        )
-        yield packed(
-            (Use(tool, "missing"), Use(tool, "mistyped"), other),
-            (Use(tool, "extra"), Use(tool, "invalid-json"), Use(tool, "null")),
-        )
-        yield packed(
-            (Use(tool, "optional"), use, Use(tool, "repeated")),
-            (Use(tool, "falsy"), Use(tool, "reordered"), Use(tool, "non-ascii")),
-        )
-        yield packed((Use(tool, late=True), other), (other, Use(tool, value="empty"), other))
-        yield Plan((move(Use(tool, "optional"), ending="max_tokens", at=1),))
-        yield from (Plan(cycle=(move(each),), varied=True) for each in (use, failing))
+    def returning(*values: ValueKind) -> list[Use]:
+        return [Use(tool, value=value) for value in values]
+
+    def raising(*errors: ErrorKind) -> list[Use]:
+        return [Use(tool, error=error) for error in errors]
+
+    def given(*kinds: ArgumentsKind) -> list[Use]:
+        return [Use(tool, kind) for kind in kinds]
+
+    def endless(*uses: Use) -> Plan:
+        return Plan(cycle=tuple(map(move, uses)), varied=True)
+
+    use, other = Use(tool), Use(tool + 1)
+    yield packed(returning("empty"), raising("no-message"), returning("blank"))
+    yield packed([Use(tool, late=True), other], [other, *returning("empty"), other])
+    yield packed(
+        [*given("missing", "mistyped"), other],
+        given("invalid-json", "extra", "null"),
+        given("listed"),
+    )
+    yield packed(
+        [*raising("RuntimeError", "TypeError"), use],
+        raising("non-ascii", "huge", "TimeoutError"),
+        raising("KeyError"),
+    )
+    yield endless(use)
+    yield packed(
+        returning("huge non-ascii", "non-ascii", "huge"),
+        returning("date", "set", "bytes"),
+        returning("none"),
+    )
+    yield packed(
+        given("optional", "required", "repeated"), given("reordered", "falsy", "non-ascii")
+    )
+    yield Plan((move(*given("optional"), ending="max_tokens", at=1),))
+    yield endless(*raising("RuntimeError"))
+    yield endless(*given("mistyped"))
+    yield Plan((move(use), OUTAGE, move(use, ending="refusal")))
+    yield Plan(cycle=(move(use),))
 
 
 def _sequences() -> Iterator[Plan]:
@@ -171,31 +199,38 @@ def _endings() -> Iterator[Plan]:
         Plan(cycle=(each,), varied=True) for each in (CALL, CUT_TEXT, PAUSE, SILENT, DROPPED)
     )
     yield from (Plan((CUT_TEXT, each)) for each in (REFUSAL, EMPTY, OUTAGE, CALL))
-    yield from (Plan((CALL, each)) for each in (CUT_TEXT, OUTAGE))
+    yield from (Plan((CALL, each)) for each in (CUT_TEXT, OUTAGE, SILENT))
+    yield Plan((move(TEXT, USE, ending="refusal"),))
 
 
 def _probes() -> Iterator[Plan]:
-    for each in (move(USE, OTHER), CUT_CALL, OUTAGE, move(Use(error="RuntimeError")), EMPTY):
+    failing, blank = move(Use(error="RuntimeError")), move(Say("empty"))
+    for each in (CUT_TEXT, EMPTY, move(USE, OTHER), OUTAGE, CUT_CALL, REFUSAL, SILENT, PAUSE):
         yield Plan((each,))
-    yield from (Plan((each,)) for each in (move(UNKNOWN), REFUSAL, DROPPED))
-    yield Plan(cycle=(CALL,), varied=True)
+    yield from (Plan((each,)) for each in (failing, move(THOUGHT, TEXT), blank))
 
 
-def _after(prefix: tuple[Move, ...], plan: Plan) -> Plan:
-    return replace(plan, moves=(*prefix, *plan.moves))
+def _in_turns(lists: list[list[Plan]]) -> list[Plan]:
+    return [plan for plans in zip(*lists, strict=True) for plan in plans]
 
 
-def _interleaved(*lists: list[Plan]) -> list[Plan]:
-    """Evenly, so that a small budget gets the start of each."""
-    ranked = [(at / len(plans), plan) for plans in lists for at, plan in enumerate(plans)]
-    return [plan for _, plan in sorted(ranked, key=lambda pair: pair[0])]
+def _cast(plan: Plan, tools: list[int]) -> Plan:
+    def part(each: Part) -> Part:
+        if isinstance(each, Use) and each.tool != UNKNOWN_TOOL:
+            return replace(each, tool=tools[each.tool % len(tools)])
+        return each
+
+    def moves(written: Moves) -> Moves:
+        return tuple(replace(each, parts=tuple(map(part, each.parts))) for each in written)
+
+    return replace(plan, moves=moves(plan.moves), cycle=moves(plan.cycle))
 
 
 def _applies(plan: Plan, survey: Survey) -> bool:
-    endings = {"whole", *FAULTS, *survey.stops, *(BREAKS if survey.streams else ())}
-    moves = (*plan.moves, *plan.cycle)
-    parts = [part for each in moves for part in each.parts]
-    return all(each.ending in endings for each in moves) and all(_can(p, survey) for p in parts)
+    return all(
+        each.ending in survey.endings and all(_can(part, survey) for part in each.parts)
+        for each in (*plan.moves, *plan.cycle)
+    )
 
 
 def _can(part: Part, survey: Survey) -> bool:

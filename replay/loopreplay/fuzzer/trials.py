@@ -8,7 +8,7 @@ from functools import cached_property
 
 from loopfakes.checks import Check, Finding, Verdict, judge
 from loopfakes.engine import Engine
-from loopfakes.errors import ScriptError
+from loopfakes.errors import OFFLINE
 from loopfakes.rules import IMPLAUSIBLE_REPLY
 from loopfakes.stage.watchdog import Patience
 from loopfakes.transcript import Terms, Transcript
@@ -20,6 +20,10 @@ HANG = "bounded:hang"
 
 # Runs the loop once against an engine, and sets the transcript's outcome.
 Play = Callable[[Engine, Patience], None]
+
+
+def is_finding_id(name: str) -> bool:
+    return ":" in name and not name.startswith(f"{OFFLINE}:")
 
 
 @dataclass(eq=False)
@@ -69,7 +73,7 @@ class Referee:
     def __post_init__(self) -> None:
         # A rule's id says that the API accepts such requests. A finding's id only accepts the
         # bug, so that request is still refused, and the id is seen to occur.
-        self._engine_skip = {name for name in self.skip if ":" not in name}
+        self._engine_skip = {name for name in self.skip if not is_finding_id(name)}
         self._engine_skip.add(IMPLAUSIBLE_REPLY.id)  # the adversary has seen to that
         limit = self.terms.max_requests
         if limit is not None and self.skip & {"bounded", TOO_MANY_REQUESTS}:
@@ -85,7 +89,9 @@ class Referee:
         self.play(engine, patience)
         if adversary.misuse:
             raise adversary.misuse
-        if isinstance(engine.failure, ScriptError):
-            raise engine.failure
         verdict = judge(transcript, self.checks, self.skip)
         return Trial(plan, transcript, verdict, adversary.served_steps, adversary.had_to_finish)
+
+    def judged_again(self, trial: Trial) -> Trial:
+        """With what the checks have learnt of the loop since."""
+        return replace(trial, verdict=judge(trial.transcript, self.checks, self.skip))

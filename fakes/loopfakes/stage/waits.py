@@ -1,0 +1,125 @@
+"""Putting the standard library's clocks, sleeps and timeouts on the virtual clock."""
+
+from __future__ import annotations
+
+import asyncio.base_events
+import functools
+import gc
+import selectors
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from types import FunctionType
+from typing import Any
+
+from loopfakes.patching import patch
+from loopfakes.places import is_standard_library
+from loopfakes.stage.clock import Clock, real_sleep
+from loopfakes.stage.threads import event_loop_in
+
+_GRACE_FOR_SOCKETS = 1.0  # real seconds, since an answer may be on its way
+# They work out what is left of a timeout. The rest of the standard library keeps the real time.
+_TIMED_MODULES = ("queue", "threading")
+
+_real = {name: getattr(time, name) for name in ("sleep", "monotonic", "perf_counter", "time")}
+_real_condition_wait = threading.Condition.wait
+_clocks: list[Clock] = []
+
+
+def install(clock: Clock, stack: ExitStack) -> None:
+    _clocks.append(clock)
+    stack.callback(_clocks.remove, clock)
+    for name, virtual in _VIRTUAL.items():
+        if getattr(time, name) is _real[name]:  # one that the user has frozen stays theirs
+            patch(stack, time, name, virtual)
+    _replace_held_references(stack)
+    patch(stack, threading.Condition, "wait", _condition_wait)
+    selector = next(kind for kind in selectors.DefaultSelector.__mro__ if "select" in vars(kind))
+    patch(stack, selector, "select", _virtual_select(vars(selector)["select"]))
+
+
+# These outlive a clock, in modules that were imported meanwhile, and then tell the real time.
+def _sleep(seconds: float, /) -> None:
+    (_clocks[-1].sleep if _clocks else real_sleep)(seconds)
+
+
+def _shifted(read: Callable[[], float]) -> Callable[[], float]:
+    return functools.wraps(read)(lambda: read() + (_clocks[-1].shift() if _clocks else 0))
+
+
+# Like the built-ins that they replace, they must not become methods when a class holds them.
+_VIRTUAL: dict[str, Any] = {
+    name: staticmethod(_sleep if name == "sleep" else _shifted(read))
+    for name, read in _real.items()
+}
+
+
+def _condition_wait(condition: Any, timeout: float | None = None) -> bool:
+    """Events, queues, semaphores and futures all wait here.
+
+    A series of short real waits could miss a notification, so one waiter stays queued throughout.
+    """
+    virtual = timeout and timeout > 0 and _clocks and _clocks[-1].governs()
+    if not (timeout and virtual and condition._is_owned()):
+        return _real_condition_wait(condition, timeout)
+    waiter = threading.Lock()
+    waiter.acquire()
+    condition._waiters.append(waiter)
+    held = condition._release_save()
+    try:
+        notified = functools.partial(waiter.acquire, True)
+        longest = min(timeout, threading.TIMEOUT_MAX)
+        return _clocks[-1].wait(longest, notified, notified)
+    finally:
+        condition._acquire_restore(held)
+        with suppress(ValueError):
+            condition._waiters.remove(waiter)
+
+
+def _virtual_select(real_select: Callable[..., Any]) -> Callable[..., Any]:
+    def select(selector: Any, timeout: float | None = None) -> Any:
+        loop = event_loop_in(sys._getframe()) if timeout and _clocks else None
+        if not (timeout and loop and _clocks[-1].governs()):
+            return real_select(selector, timeout)
+        longest = asyncio.base_events.MAXIMUM_SELECT_TIMEOUT  # type: ignore[attr-defined]
+        seconds = timeout if timeout < longest else loop._scheduled[0].when() - loop.time()
+        grace = _GRACE_FOR_SOCKETS if len(selector.get_map()) > 1 else 0
+
+        def poll(real: float) -> Any:
+            return real_select(selector, min(real, longest))
+
+        return _clocks[-1].wait(seconds, poll, poll, grace)
+
+    return select
+
+
+def _replace_held_references(stack: ExitStack) -> None:
+    """Reach `from time import sleep` and `def retry(sleep=time.sleep)` too."""
+    virtual = {id(_real[name]): replacement for name, replacement in _VIRTUAL.items()}
+
+    def replace_in(table: dict[str, Any]) -> None:
+        for key in [key for key, value in list(table.items()) if id(value) in virtual]:
+            stack.callback(table.__setitem__, key, table[key])
+            table[key] = virtual[id(table[key])]
+
+    holders = [each for each in gc.get_referrers(*_real.values()) if type(each) in (dict, tuple)]
+    for table in filter(_is_foreign_module, holders):
+        replace_in(table)
+    held = set(map(id, holders))
+    for function in [each for each in gc.get_objects() if type(each) is FunctionType]:
+        defaults, keyword_defaults = function.__defaults__, function.__kwdefaults__
+        holds_one = id(defaults) in held or id(keyword_defaults) in held
+        if holds_one and not is_standard_library(function.__code__.co_filename):
+            replace_in(keyword_defaults or {})
+            stack.callback(setattr, function, "__defaults__", defaults)
+            function.__defaults__ = defaults and tuple(virtual.get(id(v), v) for v in defaults)
+
+
+def _is_foreign_module(holder: object) -> bool:
+    if not isinstance(holder, dict) or "__builtins__" not in holder:
+        return False
+    name = str(holder.get("__name__"))
+    own = name.startswith(f"{__package__}.")
+    return name in _TIMED_MODULES or not (own or name.partition(".")[0] in sys.stdlib_module_names)
