@@ -66,6 +66,7 @@ class Forward:
 
     def __init__(self) -> None:
         self.response = HttpResponse(0, broken=True)
+        self.is_whole = False  # whether the body was read to its end
         self._listeners: list[Callable[[HttpResponse], None]] = []
 
     def when_ended(self, listener: Callable[[HttpResponse], None]) -> None:
@@ -78,11 +79,12 @@ class Forward:
     def feed(self, chunk: bytes) -> None:
         self.response.chunks.append(chunk)
 
-    def end(self, *, broken: bool = False) -> None:
+    def end(self, *, broken: bool = False, whole: bool = False) -> None:
         """The body is over, the connection broke, or the loop stopped reading. Counts once."""
         listeners, self._listeners = self._listeners, []
         if listeners:
             self.response.broken |= broken
+            self.is_whole = whole
         for listener in listeners:
             listener(self.response)
 

@@ -1,5 +1,8 @@
-"""pytest's temporary folders, which cassettes store as placeholders. The plugin names them in
-the environment, so that a `loopreplay run` started by a test knows them too."""
+"""What the pytest plugin tells cassettes about where a test runs, with no heavy import.
+
+Its temporary folders, which cassettes store as placeholders, are named in the environment, so that
+a `loopreplay run` started by a test knows them too.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ import os
 from collections.abc import Callable
 
 _VARIABLES = {"tmp_path": "_LOOPREPLAY_TMP_PATH", "basetemp": "_LOOPREPLAY_BASETEMP"}
+_test_namers: list[Callable[[str], str]] = []
 
 
 def announce(name: str, folder: object) -> Callable[[], object]:
@@ -17,3 +21,14 @@ def announce(name: str, folder: object) -> Callable[[], object]:
 
 def temp_folders() -> dict[str, str]:
     return {name: os.environ[key] for name, key in _VARIABLES.items() if key in os.environ}
+
+
+def announce_test_names(namer: Callable[[str], str]) -> Callable[[], None]:
+    """`namer` spells a test's id from where pytest was started. Returns what takes it back."""
+    _test_namers.append(namer)
+    return lambda: _test_namers.remove(namer)
+
+
+def running_test() -> str | None:
+    test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
+    return _test_namers[-1](test) if test and _test_namers else None

@@ -1,6 +1,7 @@
 """A loopback server that stands where a provider or a tool's service would, and a small loop."""
 
 import json
+import sys
 import threading
 from collections import deque
 from contextlib import contextmanager
@@ -105,6 +106,10 @@ class Upstream(ThreadingHTTPServer):
         if isinstance(body, dict):
             body = json.dumps(body).encode()
         self.answers.append((status, headers, [body] if isinstance(body, bytes) else body))
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # a loop may leave a stream early
+            super().handle_error(request, client_address)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.005], daemon=True).start()

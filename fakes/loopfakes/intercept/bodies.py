@@ -53,6 +53,7 @@ class _Copying:
             for chunk in self._response.iter_bytes():
                 self._forward.feed(chunk)
                 yield chunk
+            self._forward.end(whole=True)
         except Exception:
             self._forward.end(broken=True)
             raise
@@ -64,6 +65,7 @@ class _Copying:
             async for chunk in self._response.aiter_bytes():
                 self._forward.feed(chunk)
                 yield chunk
+            self._forward.end(whole=True)
         except Exception:
             self._forward.end(broken=True)
             raise

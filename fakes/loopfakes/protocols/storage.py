@@ -20,6 +20,10 @@ class Storage:
     piece_fields: ClassVar[Sequence[str]] = ()
     # The other fields that may differ between the events that carry one text.
     varying_fields: ClassVar[Sequence[str]] = ()
+    # The fields that say which of a reply's texts an event belongs to.
+    place_fields: ClassVar[Sequence[str]] = ()
+    # The names of the events that end a stream, or the data of one that has no name.
+    last_events: ClassVar[Sequence[str]] = ()
 
     def headers(self, sent: Mapping[str, str]) -> dict[str, str] | None:
         """The request headers that change the answer. None if another recorder stripped them."""

@@ -127,7 +127,7 @@ class Connection(BaseHTTPRequestHandler):
                 for chunk in chunks:
                     forward.feed(chunk)
                     self.wfile.write(_chunk(chunk))
-            forward.end()  # before the client knows that it is over, and asks again
+            forward.end(whole=True)  # before the client knows that it is over, and asks again
             self.wfile.write(_LAST_CHUNK)
         except UpstreamError as problem:
             forward.end(broken=True)

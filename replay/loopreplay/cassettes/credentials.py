@@ -29,7 +29,8 @@ _SECRET_NAME = re.compile(
 )
 _PAGING_NAME = re.compile(r".*(page|next|continuation|cursor|sync).*")
 _SECRET_VARIABLE = re.compile(
-    r"(.*_)?(APIKEY|KEY|TOKEN|SECRET|PASSWORD|ORG_ID|ORGANIZATION(_ID)?)|OPENAI_PROJECT(_ID)?"
+    r"(.*_)?((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD|ORG_ID|ORGANIZATION_ID)"
+    r"|OPENAI_(PROJECT(_ID)?|ORGANIZATION)"
 )
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 
@@ -48,7 +49,9 @@ def could_be_secret(value: str) -> bool:
 
 def in_environment() -> Iterator[str]:
     for name, value in os.environ.items():
-        if _SECRET_VARIABLE.fullmatch(name) and not os.path.exists(value):
+        # A plain KEY may be a table's or a cache's, whose value is ordinary text.
+        is_drawn = name.endswith("_KEY") and len(value) >= 16 and re.search("[0-9]", value)
+        if (is_drawn or _SECRET_VARIABLE.fullmatch(name)) and not os.path.exists(value):
             yield value.strip()
         yield from _URL_PASSWORD.findall(value)
 

@@ -12,10 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopfakes.engine import Engine, Responder
-from loopfakes.errors import InputError, LoopWarning
+from loopfakes.errors import InputError, LoopFailure, LoopWarning
 from loopfakes.intercept.layers import active
 from loopfakes.script import Script
 from loopfakes.tools.targets import DISPATCHER
+from loopfakes.trace import trace
 from loopfakes.wire import Json
 from loopreplay.cassettes import files
 from loopreplay.cassettes.entries import Entry
@@ -40,9 +41,13 @@ class Deck:
         *,
         how_to_record: str,
         tools: Collection[str] = (),
+        is_shared: bool = False,
         make_engine: Callable[[Responder], Engine] | None = None,
     ) -> None:
-        """Raises `InputError` for a file that is needed and cannot be read."""
+        """Raises `InputError` for a file that is needed and cannot be read.
+
+        A cassette that `is_shared` serves any number of programs, so what was not played stays.
+        """
         self._path = path.absolute()  # the test may change its working directory
         self.shown_path = _shown(self._path)
         used_paths.add(Path(os.path.realpath(path)))
@@ -57,7 +62,10 @@ class Deck:
         self.lanes = Lanes()
         recorder = Recorder(self)
         self.engine = make_engine(recorder) if make_engine else Engine(recorder, skip=options.skip)
+        self.engine.transcript.hide_secrets = self.masks.hide
         self._tools = tools
+        self._is_shared = is_shared
+        self._overwrites = exists and mode == "all"
         recorded = files.load(path) if exists and mode != "all" else []
         self._playlist = Playlist(recorded, options, self.masks)
         self._misses = Misses(self._playlist, self.shown_path, exists=exists, how=how_to_record)
@@ -82,7 +90,9 @@ class Deck:
             recorded = self._playlist.take(asked, lane)
             if recorded is None and not self.records:
                 miss = self._misses.not_recorded(asked, self.engine.transcript.exchange_count)
-                raise self.engine.fail(miss)
+                raise self.engine.fail(self._traced(miss))
+            if recorded is None and not self.has_recorded:
+                self._check_writable()
             asked.after = self._copies.get(lane.after, lane.after)
             asked.inside, asked.lane = self.lanes.inside(lane), lane.name
             if recorded is not None:
@@ -94,26 +104,16 @@ class Deck:
 
     def take_all_inside(self, run: Entry) -> list[Entry]:
         """What a tool did while it was recorded, and does not do now that it is replayed."""
-        taken = []
         with self._lock:
-            for entry in self._playlist.take_all_inside(run):
-                copy = replace(entry, after=self._copies.get(entry.after))
-                copy.inside, copy.target = (
-                    self._copies.get(entry.inside),
-                    self._revealed(copy.target),
-                )
-                copy.sent, copy.answer = self._revealed([entry.sent, entry.answer])
-                self._put_on_tape(copy, entry)
-                taken.append(copy)
-        return taken
+            return list(map(self._copied_to_tape, self._playlist.take_all_inside(run)))
 
     def warn(self, message: str) -> None:
         """At the end, since under `-W error` a warning here would pass for the tool's error."""
         self._warnings[message] = None
 
     def check_leftovers(self) -> None:
-        if not self.records and (left := self._leftovers()):
-            raise self._misses.left_over(left)
+        if not self.records and not self._is_shared and (left := self._leftovers()):
+            raise self._traced(self._misses.left_over(left))
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -131,11 +131,30 @@ class Deck:
                 for model in models:
                     if isinstance(model.responder, Script):
                         model.responder.leftovers_excused = True
-        changed = self.has_recorded or (self._copies and self._leftovers())
-        if changed and not any(model.failure for model in models):
+        is_stale = self.records and not self._is_shared and (self._overwrites or self._leftovers())
+        if (self.has_recorded or is_stale) and not any(model.failure for model in models):
             self._save()
         for message in self._warnings:
             warnings.warn(message, LoopWarning, stacklevel=1)
+
+    def _traced(self, miss: LoopFailure) -> LoopFailure:
+        """The engine would add the trace too, but with its secrets."""
+        miss.transcript = self.engine.transcript
+        miss.args = (f"{miss}\n\n{self.masks.hide(trace(miss.transcript, brief=True))}",)
+        return miss
+
+    def _check_writable(self) -> None:
+        try:
+            files.check_writable(self._path)
+        except InputError as problem:
+            raise self.engine.fail(LoopFailure(str(problem), check="cassette")) from None
+
+    def _copied_to_tape(self, recorded: Entry) -> Entry:
+        copy = replace(recorded)
+        copy.after, copy.inside = map(self._copies.get, (recorded.after, recorded.inside))
+        copy.target, copy.sent, copy.answer = self._revealed([copy.target, copy.sent, copy.answer])
+        self._put_on_tape(copy, recorded)
+        return copy
 
     def _put_on_tape(self, entry: Entry, recorded: Entry | None) -> None:
         if self.records:
@@ -156,7 +175,16 @@ class Deck:
             or (entry.kind == "tool" and (entry.name in self._tools or DISPATCHER in self._tools))
         ]
 
+    def _keep_all_in_place(self) -> None:
+        """What the file held comes first and in its old order, played or not."""
+        kept = [
+            self._copies.get(old) or self._copied_to_tape(old) for old in self._playlist.entries
+        ]
+        self._tape.entries = list(dict.fromkeys([*kept, *self._tape.entries]))
+
     def _save(self) -> None:
+        if self._is_shared:
+            self._keep_all_in_place()
         entries, spoilt = self._tape.finished()
         if spoilt:
             self.warn(f"{self.shown_path} was not written, because {spoilt}.")

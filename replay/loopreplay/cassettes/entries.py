@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from loopfakes.wire import Json, JsonObject
@@ -26,18 +25,3 @@ class Entry:
     after: Entry | None = None
     inside: Entry | None = None
     lane: str = ""
-
-
-def mapped(entries: Iterable[Entry], change: Callable[[Json], Json]) -> list[Entry]:
-    """Copies with `change` applied to all that came from outside. They refer to each other."""
-    copies: dict[Entry | None, Entry] = {}
-    for entry in entries:
-        copies[entry] = replace(
-            entry,
-            sent=change(entry.sent),
-            target=change(entry.target),
-            answer={name: change(value) for name, value in (entry.answer or {}).items()},
-            after=copies.get(entry.after),
-            inside=copies.get(entry.inside),
-        )
-    return list(copies.values())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -14,6 +15,9 @@ FieldPath = tuple[Step, ...]
 
 ANY = "*"
 REMOVED: Any = object()
+
+# A value as text that is the same for any order of its keys.
+unordered = json.JSONEncoder(sort_keys=True, default=repr).encode
 
 _STEP = re.compile(r"(?:^|(?<=.)\.)([^.\[\]\s]+)|\[(-?\d{1,9}|\*|)\]")
 

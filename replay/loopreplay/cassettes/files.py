@@ -43,7 +43,13 @@ def save(path: Path, text: str) -> None:
     data = text.encode()
     if len(data) > yaml_file.MAX_FILE_BYTES:
         raise InputError(f"Cannot write {path}: the recording is over the limit of 256 MB.")
-    parse(text, path)  # what could not be replayed must not take the old file's place
+    try:
+        parse(text, path)  # what could not be replayed must not take the old file's place
+    except InputError as problem:
+        raise InputError(
+            f"Cannot write {path}, since it would not load again. Does something in redact= match "
+            f"the API's own words?\n{problem}"
+        ) from None
     if path.suffix == ".gz":
         data = gzip.compress(data, mtime=0)
     try:
@@ -51,6 +57,15 @@ def save(path: Path, text: str) -> None:
     except OSError as problem:
         kept = " The old file is unchanged." if os.path.isfile(path) else ""
         raise InputError(f"Cannot write {path}: {problem.strerror}.{kept}") from None
+
+
+def check_writable(path: Path) -> None:
+    """Before anything is paid for. Raises `InputError`."""
+    folder = next(filter(os.path.exists, Path(os.path.realpath(path)).parents), path)
+    if not os.path.isdir(folder):
+        raise InputError(f"Cannot write {path}: {folder} is not a folder.")
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write {path}: the folder {folder} is read-only.")
 
 
 def _text_of(path: Path) -> str:

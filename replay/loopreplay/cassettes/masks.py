@@ -11,14 +11,17 @@ import os
 import re
 import threading
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from urllib.parse import quote, quote_plus
 
 from loopfakes.intercept.sdks import PLACEHOLDER_KEY
+from loopfakes.protocols import PROTOCOLS
 from loopfakes.wire import Json
 from loopreplay.cassettes import credentials
 from loopreplay.cassettes.credentials import REDACTED
-from loopreplay.cassettes.entries import Entry, mapped
+from loopreplay.cassettes.entries import Entry
 from loopreplay.cassettes.fields import with_texts
+from loopreplay.cassettes.format.streams import gathered
 from loopreplay.temp_folders import temp_folders
 
 _OPENING = "<loopreplay:"
@@ -100,8 +103,31 @@ class Masks:
         return _PLACEHOLDER.sub(self._filling, text) if _OPENING in text else text
 
     def concealed(self, entries: Iterable[Entry]) -> list[Entry]:
+        """Copies as they are stored, which refer to each other."""
         done: dict[int, tuple[Json, Json]] = {}
-        return mapped(entries, lambda value: with_texts(value, self.conceal, done))
+
+        def masked(value: Json) -> Json:
+            return with_texts(value, self.conceal, done)
+
+        def by_field(value: Json) -> Json:  # the names at the top are the API's, or the format's
+            is_object = isinstance(value, dict)
+            return {k: masked(item) for k, item in value.items()} if is_object else masked(value)
+
+        copies: dict[Entry | None, Entry] = {}
+        for entry in entries:
+            is_turn, answer = entry.kind == "turn", dict(entry.answer or {})
+            if is_turn and "events" in answer:
+                storage = PROTOCOLS[entry.name].storage
+                answer["events"] = gathered(answer["events"], storage, self.conceal)
+            copies[entry] = replace(
+                entry,
+                sent=by_field(entry.sent) if is_turn else masked(entry.sent),
+                target=masked(entry.target),
+                answer=by_field(answer),
+                after=copies.get(entry.after),
+                inside=copies.get(entry.inside),
+            )
+        return list(copies.values())
 
     def _filling(self, found: re.Match[str]) -> str:
         if (name := found[1]) is None:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import json
 from typing import NamedTuple
 from urllib.parse import parse_qs
 
@@ -16,12 +15,11 @@ from loopfakes.protocols.memo import Memo
 from loopfakes.protocols.storage import Storage
 from loopfakes.wire import Json, JsonObject
 from loopreplay.cassettes.entries import Entry
-from loopreplay.cassettes.fields import REMOVED, FieldPath, keys_at, replaced, with_texts
+from loopreplay.cassettes.fields import REMOVED, FieldPath, keys_at, replaced, unordered, with_texts
 from loopreplay.cassettes.masks import Masks
 from loopreplay.cassettes.options import Options
 
 _NO_STORAGE = Storage()
-_to_json = json.JSONEncoder(sort_keys=True, default=repr).encode
 
 
 class Essence(NamedTuple):
@@ -47,6 +45,8 @@ class Matcher:
         for path in self._options.ignored_fields:
             if len(path) < 3 or not isinstance(fields.get(str(path[0])), list):
                 fields = replaced(fields, path, REMOVED)
+                if fields.get(str(path[0])) == {}:  # it held nothing but what is ignored
+                    fields = replaced(fields, path[:1], REMOVED)
         if entry.kind == "turn":
             fields = storage.plain_request(fields)
         parts = {name: self._part(storage, name, fields[name], recorded) for name in sorted(fields)}
@@ -98,7 +98,7 @@ class Matcher:
         for path in ignored:
             item = replaced(item, path, REMOVED)
         plain = _whole_numbers(with_texts(storage.plain_item(name, item), self._plain_text))
-        return Essence(plain, _digest(_to_json(plain).encode()))
+        return Essence(plain, _digest(unordered(plain).encode()))
 
     def _plain_text(self, text: str) -> str:
         text = self._masks.hide(text)

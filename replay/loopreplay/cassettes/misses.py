@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from loopreplay.cassettes.entries import Entry
 from loopreplay.cassettes.fields import FieldPath, path_text, shared_start
 from loopreplay.cassettes.options import MODE_VARIABLE
 from loopreplay.cassettes.playlist import Playlist
+from loopreplay.temp_folders import running_test
 
 _ABSENT: Any = object()
 _CANDIDATES = 20
@@ -78,7 +78,7 @@ class Misses:
         elif closest:
             lines += _explanation(f"recording {kin.index(closest) + 1}", differences)
         elif asked.kind == "turn":
-            lines.append("The loop goes on for longer than it did, or calls another endpoint.")
+            lines.append(f"No recording of {clipped(asked.target, 200)} is left to play.")
         if asked.kind == "http":
             prefix = re.match(r"[^/]*//[^/]*", essence.get("url", ""))
             lines += (
@@ -128,8 +128,8 @@ class Misses:
 def how_to_record(fixed_mode: str | None) -> str:
     if fixed_mode:
         return f'change record="{fixed_mode}" to record="{{mode}}" for one run'
-    if test := os.environ.get("PYTEST_CURRENT_TEST"):
-        return f"pytest {shlex.quote(test.rpartition(' ')[0])} --loop-record={{mode}}"
+    if test := running_test():
+        return f"pytest {shlex.quote(test)} --loop-record={{mode}}"
     return f"run it with {MODE_VARIABLE}={{mode}}"
 
 

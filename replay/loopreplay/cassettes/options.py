@@ -16,6 +16,8 @@ from loopreplay.cassettes.fields import FieldPath, parse_path
 MODES = ("once", "none", "new", "all")
 MODE_VARIABLE = "LOOPREPLAY_RECORD"
 
+_LOGIN = re.compile(r"://[^/?#]*@")
+
 Texts = str | re.Pattern[str] | Iterable[str | re.Pattern[str] | None]
 
 
@@ -29,7 +31,7 @@ class Options:
         redact: Texts = (),
         skip: str | Iterable[str] = (),
     ) -> None:
-        self.record = record and _mode(record, "The record mode")
+        self.record = None if record is None else _mode(record, "The record mode")
         ignored, self.ignored_patterns = _texts_and_patterns("ignore", ignore)
         self._ignored_urls = tuple(text for text in ignored if text and "://" in text)
         self.ignored_fields = [_field(text) for text in ignored if text not in self._ignored_urls]
@@ -45,6 +47,7 @@ class Options:
         return "none" if os.environ.get("CI", "").lower() not in ("", "0", "false") else "once"
 
     def lets_through(self, url: str, *, for_a_model: bool) -> bool:
+        url = _LOGIN.sub("://", url, count=1)
         if url.startswith(self._ignored_urls):
             return True
         return not for_a_model and is_loopback(url) and not url.startswith(self._included_urls)
@@ -67,9 +70,13 @@ def _mode(mode: str, source: str) -> str:
     return mode
 
 
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def _texts_and_patterns(option: str, given: Any) -> tuple[list[str | None], list[re.Pattern[str]]]:
     """None keeps its place, for `redact=[os.environ.get(...)]` where the variable is unset."""
-    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    items = _listed(given)
     patterns = [item for item in items if isinstance(item, re.Pattern)]
     texts = [item for item in items if not isinstance(item, re.Pattern)]
     for item in [*texts, *(pattern.pattern for pattern in patterns)]:
@@ -90,7 +97,7 @@ def _field(text: str | None) -> FieldPath:
 
 
 def _url_prefixes(include: str | Iterable[str]) -> tuple[str, ...]:
-    prefixes = (include,) if isinstance(include, str) else tuple(include)
+    prefixes = tuple(_listed(include))
     for prefix in prefixes:
         if not isinstance(prefix, str) or "://" not in prefix:
             example = "http://localhost:8000/search"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from loopfakes.engine import Engine, Responder
 from loopfakes.errors import InputError
+from loopreplay.cassettes import files
 from loopreplay.cassettes.deck import Deck
 from loopreplay.cassettes.options import Options
 
@@ -19,6 +20,7 @@ def open_for_server(
     *,
     record: str | None,
     has_upstream: bool,
+    for_ever: bool,
     ignore: Sequence[str],
     redact: Sequence[str],
     make_engine: Callable[[Responder], Engine],
@@ -27,12 +29,16 @@ def open_for_server(
     options = Options(record=record, ignore=map(_parsed, ignore), redact=map(_parsed, redact))
     if any("://" in text and not text.startswith("/") for text in ignore):
         raise InputError("--ignore takes no URL: the server sees only model requests.")
-    deck = Deck(path, options, how_to_record=_HOW_TO_RECORD, make_engine=make_engine)
+    deck = Deck(
+        path, options, how_to_record=_HOW_TO_RECORD, is_shared=for_ever, make_engine=make_engine
+    )
     absent = "" if path.exists() else f"{path} does not exist. "
     if deck.records and not has_upstream:
         advice = "To record, name the API with --upstream, such as https://api.anthropic.com."
         raise InputError(absent + advice)
-    if absent and not deck.records:
+    if deck.records:
+        files.check_writable(path)
+    elif absent:
         raise InputError(f"{absent}To record it, {_HOW_TO_RECORD.format(mode='once')}.")
     return deck
 

@@ -12,7 +12,17 @@ from loopfakes.intercept.sdks import PLACEHOLDER_KEY
 from loopfakes.protocols import PROTOCOLS
 from loopfakes.protocols.storage import Storage
 from loopfakes.trace import clipped
-from loopfakes.wire import Forward, HttpRequest, HttpResponse
+from loopfakes.wire import (
+    Event,
+    Forward,
+    HttpRequest,
+    HttpResponse,
+    JsonObject,
+    decode_events,
+    dump_json,
+    encode_event,
+)
+from loopreplay.cassettes.entries import Entry
 from loopreplay.cassettes.format.responses import played
 from loopreplay.cassettes.options import is_loopback
 from loopreplay.cassettes.traffic import answer_for, turn_entry
@@ -36,12 +46,11 @@ class Recorder(Responder):
         if deck.take(entry):
             self.is_offline = True
             lane.count_afresh()
-            return played(entry.answer or {}, protocol.storage)
+            return self._played(entry.answer or {}, protocol.storage)
 
-        def keep(response: HttpResponse) -> None:
+        def keep(_: HttpResponse) -> None:
             lane.count_afresh()
-            if not response.broken and response.failure is None:
-                entry.answer = answer_for(entry, response, deck.masks)
+            entry.answer = self._answer(entry, forward, protocol.storage)
 
         forward = self._forward(http, protocol.storage)
         forward.when_ended(keep)
@@ -49,6 +58,32 @@ class Recorder(Responder):
 
     def finish(self) -> None:
         self._deck.check_leftovers()
+
+    def _played(self, answer: JsonObject, storage: Storage) -> HttpResponse:
+        response = played(answer, storage)
+        if "unfinished" in answer:  # the SDKs would take the stream's end for the reply's
+            message = (
+                f"loopreplay: the loop stopped reading here when {self._deck.shown_path} was "
+                "recorded. If it is right to read on, record again."
+            )
+            data = {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+            response.chunks.append(encode_event(Event("error", dump_json(data))))
+        return response
+
+    def _answer(self, entry: Entry, forward: Forward, storage: Storage) -> JsonObject | None:
+        """None if nothing that is fit to replay came back."""
+        response, masks = forward.response, self._deck.masks
+        if response.broken or response.failure is not None:
+            return None
+        answer = answer_for(entry, response, masks)
+        if forward.is_whole or "body" in answer or "status" in answer:
+            return answer
+        if not response.is_stream:
+            return None
+        answer.pop("tail", None)
+        events = decode_events(response.body)
+        has_ended = events and (events[-1].name or events[-1].data) in storage.last_events
+        return answer if has_ended else answer | {"unfinished": True}
 
     def _forward(self, http: HttpRequest, storage: Storage) -> Forward:
         if http.live:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from loopfakes.trace import clipped
 from loopreplay.cassettes.entries import Entry
+from loopreplay.cassettes.fields import unordered
 from loopreplay.cassettes.format.writing import cassette_text
 from loopreplay.cassettes.masks import Masks
 from loopreplay.cassettes.matching import Matcher
@@ -84,6 +85,6 @@ def _rivals(entries: Sequence[Entry]) -> set[Entry]:
 def _contents(entries: Sequence[Entry]) -> Counter[tuple[bytes, str]]:
     matcher = Matcher(Options(), Masks(local=False))
     return Counter(
-        (matcher.essence(entry, recorded=True).digest, repr((entry.headers, entry.answer)))
+        (matcher.essence(entry, recorded=True).digest, unordered([entry.headers, entry.answer]))
         for entry in entries
     )

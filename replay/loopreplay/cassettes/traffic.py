@@ -20,6 +20,7 @@ from loopreplay.cassettes.masks import Masks
 _PARAMETER = re.compile(r"(?<![^?&#])([^=&?#]+)=([^&#>]*)")
 _OWN_PARAMETER = re.compile(rf"(?!beta=|api-version=|.*={REDACTED}$).")
 _SPACE = re.compile(r"\s")
+_FORM_PART = re.compile(rb'(; name="([^"\r\n]*)"\r\n(?:[^\r\n]+\r\n){0,4}\r\n)([^\r\n]*)')
 _HEADER_NAME = re.compile(r"[a-z0-9_.-]+")
 _DROPPED_HEADERS = re.compile(r"date|age|expires|server(-timing)?|via|alt-svc|cf-.*|.*cookie2?")
 
@@ -95,6 +96,7 @@ def _http_body(http: HttpRequest, masks: Masks) -> Json:
         return None
     if boundary := re.search(r'boundary="?([^";]+)', kind):  # drawn at random for each request
         body = body.replace(boundary[1].encode(errors="replace"), b"boundary")
+        body = _FORM_PART.sub(lambda part: _without_secret_part(part, masks), body)
     value = _parsed(body)
     if isinstance(value, str) and kind.startswith("application/x-www-form-urlencoded"):
         return _without_secret_parameters(value, masks)
@@ -110,6 +112,14 @@ def _without_secret_parameters(text: str, masks: Masks) -> str:
         return f"{found[1]}={REDACTED}"
 
     return _PARAMETER.sub(masked, text)
+
+
+def _without_secret_part(part: re.Match[bytes], masks: Masks) -> bytes:
+    name, value = (text.decode(errors="replace") for text in part.group(2, 3))
+    if not _is_secret_field(name, value):
+        return part[0]
+    masks.learn([value])
+    return part[1] + REDACTED.encode()
 
 
 def _is_secret_field(name: str, value: Json) -> bool:

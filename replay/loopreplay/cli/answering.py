@@ -54,6 +54,7 @@ def answering(
         cassette,
         record=record,
         has_upstream=api is not None,
+        for_ever=for_ever,
         ignore=ignore or [],
         redact=redact or [],
         make_engine=lambda responder: engine_type(

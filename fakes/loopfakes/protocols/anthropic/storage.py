@@ -20,6 +20,8 @@ class MessagesStorage(Storage):
     key_variable = "ANTHROPIC_API_KEY"
     secret_fields = ("mcp_servers[*].authorization_token",)
     piece_fields = ("delta.text", "delta.thinking", "delta.partial_json")
+    place_fields = ("index",)
+    last_events = ("message_stop", "error")
 
     def headers(self, sent: Mapping[str, str]) -> dict[str, str] | None:
         if betas := sorted(set(sent.get("anthropic-beta", "").replace(",", " ").split())):

@@ -19,6 +19,8 @@ class ChatStorage(Storage):
     key_variable = "OPENAI_API_KEY"
     piece_fields = tuple(f"choices[0].delta.{field}" for field in _TEXTS)
     varying_fields = ("obfuscation", "created", "choices[0].logprobs")
+    place_fields = ("choices[0].index", "choices[0].delta.tool_calls[0].index")
+    last_events = ("[DONE]",)
 
     def plain_item(self, field: str, item: Json) -> Json:
         if field != "messages" or not isinstance(item, dict):

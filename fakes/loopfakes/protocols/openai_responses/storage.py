@@ -12,6 +12,8 @@ class ResponsesStorage(Storage):
     secret_fields = ("tools[*].authorization", "tools[*].headers.*")
     piece_fields = ("delta",)
     varying_fields = ("sequence_number", "obfuscation", "logprobs")
+    place_fields = ("type", "output_index", "content_index", "summary_index")
+    last_events = ("response.completed", "response.incomplete", "response.failed", "error")
 
     def plain_request(self, body: JsonObject) -> JsonObject:
         plain = without(body, stream=False)

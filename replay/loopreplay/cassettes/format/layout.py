@@ -49,6 +49,8 @@ class _Response(_HttpResponse):
     chunks: list[_Lengths] = []
     pings: _Lengths = []
     compact: bool = False
+    tail: str = ""
+    unfinished: Literal[True] = True
 
     @model_validator(mode="after")
     def _has_content(self) -> Self:

@@ -23,6 +23,7 @@ _IMPLIED_TYPES = {"body": _JSON, "message": _STREAM, "events": _STREAM}
 # The rest name the account, or change with every request. Limits matter once they are hit.
 _KEPT_HEADERS = re.compile(r"content-type|(x-)?request-id")
 _KEPT_ERROR_HEADERS = re.compile(r"retry-after(-ms)?|x-should-retry|(x|anthropic)-ratelimit-.*")
+_EVENT_END = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
 _SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError)
 
 
@@ -89,7 +90,8 @@ def _chunks(stored: JsonObject, storage: Storage) -> list[bytes]:
         items = [item for run in stored["events"] for item in streams.split(run)]
     else:
         return [stored.get("bytes") or stored.get("text", "").encode()]
-    return [encode_event(streams.event_of(item)) for item in items]
+    tail = [stored["tail"].encode()] if "tail" in stored else []
+    return [*(encode_event(streams.event_of(item)) for item in items), *tail]
 
 
 def _json(body: bytes) -> JsonObject:
@@ -100,10 +102,11 @@ def _json(body: bytes) -> JsonObject:
 
 
 def _stream(body: bytes, storage: Storage) -> JsonObject:
-    if body and not body.endswith((b"\n\n", b"\r\n\r\n")):
-        return exact_content(body)  # clients differ in what they make of an unfinished event
     items = list(map(streams.item_of, decode_events(body)))
-    return _folded(items, storage) or {"events": streams.joined(items, storage)}
+    content = _folded(items, storage) or {"events": streams.joined(items, storage)}
+    # Clients differ in what they make of a last event that lacks its blank line.
+    tail = _EVENT_END.split(body)[-1].decode(errors="replace")
+    return {**content, "tail": tail} if tail.strip() else content
 
 
 def _folded(items: list[JsonObject], storage: Storage) -> JsonObject | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from loopfakes.protocols.storage import Storage, pieces
 from loopfakes.wire import Event, Json, JsonObject, dump_json, parse_json
@@ -47,6 +47,27 @@ def split(item: JsonObject) -> Iterator[JsonObject]:
         for field, column in columns.items():
             data = replaced(data, parse_path(field), column[place])
         yield {**item, "data": data}
+
+
+def gathered(
+    items: Sequence[JsonObject], storage: Storage, mask: Callable[[str], str]
+) -> list[JsonObject]:
+    """With a text moved whole into its last item, if something to mask runs across its items."""
+    texts: dict[tuple[str, str], dict[int, str]] = {}
+    for index, item in enumerate(items):
+        data = item.get("data")
+        for field in storage.piece_fields:
+            if (piece := _value(data, field)) and isinstance(piece, str):
+                place = dump_json([_value(data, name) for name in storage.place_fields])
+                texts.setdefault((field, place), {})[index] = piece
+    result = list(items)
+    for (field, _), parts in texts.items():
+        whole = "".join(parts.values())
+        if len(parts) > 1 and mask(whole) != "".join(map(mask, parts.values())):
+            for index, text in (dict.fromkeys(parts, "") | {max(parts): whole}).items():
+                data = replaced(result[index]["data"], parse_path(field), text)
+                result[index] = {**result[index], "data": data}
+    return result
 
 
 def frame_size(run: JsonObject) -> int:

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import yaml
 
 from loopfakes.wire import Json, JsonObject
+from loopreplay.cassettes.fields import unordered
 from loopreplay.cassettes.format.shared_fields import shared_fields
 from loopreplay.cassettes.format.yaml_in import JSON_DEPTH, JSON_TAG
 
@@ -23,7 +24,6 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # PyYAML takes the first three for line ends, and a loader drops the last.
 _NEEDS_ESCAPES = re.compile("[\x85\u2028\u2029\ufeff]")
 _CONFLICT_MARKER = re.compile(r"^(<{7}|={7}|>{7})", re.MULTILINE)
-_unordered = json.JSONEncoder(sort_keys=True, default=repr).encode
 
 
 def dump(head: JsonObject, entries: Sequence[JsonObject], tail: JsonObject) -> str:
@@ -73,14 +73,14 @@ class _Dumper(yaml.SafeDumper):  # the C one loses block style at an emoji
         is_collection = isinstance(value, list | dict)
         if self._part == "request" and is_collection and key not in self._nodes:
             # An SDK sends a reply back with its keys in another order, which means the same there.
-            if replied := self._replied.get(_unordered(value)):
+            if replied := self._replied.get(unordered(value)):
                 return replied
             key += b"in a request"  # nothing else may alias this, since its order is not exact
         if key not in self._nodes:
             node = self._nodes[key] = self._new_node(value, label, depth, len(key))
             self._labels[node] = f"{re.sub('[^A-Za-z_]+', '_', label)[:24]}-{self._turn}"
             if self._part == "response" and is_collection:
-                self._replied[_unordered(value)] = node
+                self._replied[unordered(value)] = node
         return self._nodes[key]
 
     def generate_anchor(self, node: yaml.Node) -> str:

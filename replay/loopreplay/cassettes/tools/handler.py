@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import json
+import re
+from contextlib import suppress
 from typing import Any
 
 from loopfakes.blocks import Behaviour
@@ -12,10 +15,16 @@ from loopfakes.trace import clipped, describe_call
 from loopfakes.wire import Json, JsonObject
 from loopreplay.cassettes.deck import Deck
 from loopreplay.cassettes.entries import Entry
-from loopreplay.cassettes.tools.classes import name_of
 from loopreplay.cassettes.tools.outcomes import UNFINISHED, behaviour_of, stored_error
 from loopreplay.cassettes.tools.values import TYPE, Unstorable, stored
 from loopreplay.cassettes.transcripts import transcribe
+
+_CONTEXT_NAME = re.compile("Context|Runtime$")
+_FRAMEWORKS = re.compile(
+    r"(agents|anthropic|crewai|fastmcp|google|lang(chain|graph)\w*|llama_index|mcp|pydantic_ai"
+    r"|strands)\b"
+)
+_DEPTH = 8  # of plain containers that are searched for data
 
 
 class RecordedTools:
@@ -80,13 +89,20 @@ class RecordedTools:
         return self._deck.engine.fail(LoopFailure(message, check="cassette"))
 
 
-def _argument(value: Any) -> Json:
+def _argument(value: Any, depth: int = 0) -> Json:
     """A connection or a framework's context is matched by its class alone."""
-    name = type(value).__name__
-    if "Context" not in name and not name.endswith("Runtime"):
-        try:
+    kind = type(value)
+    if not any(_is_a_context(base) for base in kind.__mro__):
+        with suppress(Unstorable):
             return stored(value)
-        except Unstorable:
-            if type(value) is dict and all(isinstance(key, str) for key in value):
-                return {key: _argument(item) for key, item in value.items() if item is not value}
-    return {TYPE: "object", "class": name_of(type(value)).rpartition(":")[2]}
+        if isinstance(value, str | int | float):  # of a subclass
+            return json.loads(json.dumps(value))
+        if isinstance(value, list | tuple) and depth < _DEPTH:
+            return [_argument(item, depth + 1) for item in value]
+        if kind is dict and depth < _DEPTH and all(isinstance(key, str) for key in value):
+            return {str(key): _argument(item, depth + 1) for key, item in value.items()}
+    return {TYPE: "object", "class": kind.__qualname__}
+
+
+def _is_a_context(kind: type) -> bool:
+    return bool(_CONTEXT_NAME.search(kind.__name__) and _FRAMEWORKS.match(kind.__module__))
