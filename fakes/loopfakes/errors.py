@@ -18,6 +18,8 @@ class LoopFailure(AssertionError):
     `transcript` is the conversation that shows it.
     """
 
+    __module__ = "loopreplay"  # a traceback shows the name that users import
+
     def __init__(
         self,
         message: str,
@@ -35,6 +37,8 @@ class LoopFailure(AssertionError):
 class ScriptError(LoopFailure):
     """The script ran out, had steps left over, or holds something that is not a step."""
 
+    __module__ = "loopreplay"
+
     def __init__(self, message: str, *, transcript: Transcript | None = None) -> None:
         super().__init__(message, check="script", transcript=transcript)
 
@@ -45,6 +49,8 @@ class InputError(ValueError):
 
 class LoopWarning(UserWarning):
     """Something that the real API may refuse, or that a real model would not have done."""
+
+    __module__ = "loopreplay"
 
 
 class LoopStopped(BaseException):

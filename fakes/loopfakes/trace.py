@@ -85,7 +85,9 @@ def _describe_block(block: Block) -> str:
         if block.result is None:
             result = "no result"
         else:
-            result = f'{"error " * block.result.is_error}"{clipped(block.result.text)}"'
+            text = clipped(block.result.text)
+            quote = "" if text.startswith(("{", "[", '"')) else '"'  # JSON shows its own ends
+            result = f"{'error ' * block.result.is_error}{quote}{text}{quote}"
         written = "" if block.fragment is None else f" written as `{clipped(block.fragment, 60)}`"
         return f"model calls {describe_call(block.name, block.args)}{written} -> {result}"
     if isinstance(block, Raw):

@@ -45,6 +45,7 @@ class Transcript:
         self.runs: list[Run] = []
         self.outcome: Any = None
         self.terms = Terms()
+        self.hide_secrets: Callable[[str], str] = str  # a cassette sets it, for reports
         self.exchange_count = 0
         self._keep = keep
         self._unanswered: dict[str, Call] = {}
@@ -90,6 +91,7 @@ class Transcript:
 
     def check(self, *checks: str | Callable[[Transcript], object]) -> None:
         """Run those checks, by name or as functions, or all that apply. Raises `LoopFailure`."""
+        __tracebackhide__ = True
         from loopfakes.checks import run_checks  # the checks are functions of this class
 
         run_checks(self, checks)
@@ -105,6 +107,7 @@ class Transcript:
 
         Raises `LoopFailure` with the trace.
         """
+        __tracebackhide__ = True
         from loopfakes.expectations import expect
 
         expect(self, calls, never=never, max_requests=max_requests, token_budget=token_budget)

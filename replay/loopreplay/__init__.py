@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from loopfakes.conversation import Request
-    from loopfakes.errors import LoopFailure, ScriptError
+    from loopfakes.errors import LoopFailure, LoopWarning, ScriptError
     from loopfakes.model import FakeModel
     from loopfakes.steps import call, cut, drop, error, forever, reply, slow, think
     from loopfakes.transcript import Transcript
@@ -16,6 +16,7 @@ __all__ = [
     "CassetteMiss",
     "FakeModel",
     "LoopFailure",
+    "LoopWarning",
     "Request",
     "ScriptError",
     "Transcript",
@@ -35,7 +36,7 @@ __all__ = [
 # pytest imports this package at every start, so a name is loaded when it is first used.
 _HOMES = {
     "loopfakes.conversation": ("Request",),
-    "loopfakes.errors": ("LoopFailure", "ScriptError"),
+    "loopfakes.errors": ("LoopFailure", "LoopWarning", "ScriptError"),
     "loopfakes.model": ("FakeModel",),
     "loopfakes.steps": ("call", "cut", "drop", "error", "forever", "reply", "slow", "think"),
     "loopfakes.transcript": ("Transcript",),

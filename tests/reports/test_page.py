@@ -105,3 +105,27 @@ def test_report_puts_failures_first(pytester, workers):
         assert not page.get_by_text("Rolled.").is_visible()
         page.get_by_text("test_a_passes").click()
         assert page.get_by_text("Rolled.").is_visible()
+
+
+LEAKY = """
+import pytest
+from loopreplay import call
+from my_agent import run
+
+@pytest.mark.cassette(redact=["Rua Augusta 24"])
+def test_leaks(fake_model, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "t0ken-" + "9" * 90)
+    leak = call("get_order_status", order_id="t0ken-" + "9" * 90)
+    fake_model.script(leak, leak, "It went to Rua Augusta 24.", "Left over.")
+    run("x" * 3990 + " sk-ant-api03-" + "7" * 80)
+"""
+
+
+def test_report_holds_no_secret_even_where_a_text_is_shortened(pytester):
+    shutil.copy(ROOT / "examples/quickstart/my_agent.py", pytester.path)
+    pytester.makepyfile(LEAKY)
+    pytester.runpytest_subprocess("--loop-report", "report.html").assert_outcomes(failed=1)
+    page = (pytester.path / "report.html").read_text(encoding="utf-8")
+    assert "It went to" in page
+    assert "Repeated identical call" in page
+    assert [secret for secret in ("Augusta", "t0ken", "sk-ant") if secret in page] == []

@@ -22,7 +22,7 @@ def show(
 ) -> None:
     """Show a cassette turn by turn, with totals and what deserves a look."""
     from loopreplay.cassettes import read_transcript
-    from loopreplay.reports.page import Section, write_page
+    from loopreplay.reports.page import section_of, write_page
     from loopreplay.reports.terminal import print_view
     from loopreplay.reports.views import view_of
 
@@ -31,7 +31,7 @@ def show(
     if html:
         if html.exists() and html.samefile(file):
             raise InputError(f"--html {html} would overwrite the cassette. Choose another file.")
-        write_page(html, "loopreplay", [Section(title=file.name, failure=None, views=[view])])
+        write_page(html, "loopreplay", [section_of(file.name, [transcript])])
     if as_json:
         figures = {
             "requests": len(transcript.exchanges),

@@ -10,8 +10,7 @@ import pytest
 from loopfakes.engine import Engine, watchers
 from loopfakes.errors import InputError, LoopFailure
 from loopfakes.transcript import Transcript
-from loopreplay.reports.page import Section, write_page
-from loopreplay.reports.views import view_of
+from loopreplay.reports.page import Section, section_of, write_page
 
 _ATTRIBUTE = "loopreplay_section"  # xdist carries a report's extra attributes to the controller
 
@@ -41,11 +40,11 @@ class Report:
         raised = call.excinfo.value if call.excinfo else None
         if isinstance(raised, LoopFailure) and raised.transcript:
             transcripts.append(raised.transcript)  # the fuzzer's counterexample
-        if views := list(map(view_of, _distinct(transcripts))):
+        if transcripts := [each for each in transcripts if each.exchanges]:
             failure = None
             if report.failed:
                 failure = f"{type(raised).__name__}: {raised}" if raised else report.longreprtext
-            setattr(report, _ATTRIBUTE, Section(title=item.nodeid, failure=failure, views=views))
+            setattr(report, _ATTRIBUTE, section_of(item.nodeid, transcripts, failure))
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -64,17 +63,3 @@ class Report:
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         terminalreporter.line(self._summary)
-
-
-def _distinct(transcripts: list[Transcript]) -> list[Transcript]:
-    """A cassette and the fake model that it records hold the same conversation."""
-    kept: list[Transcript] = []
-    for transcript in transcripts:
-        if transcript.exchanges and not any(_alike(transcript, other) for other in kept):
-            kept.append(transcript)
-    return kept
-
-
-def _alike(one: Transcript, other: Transcript) -> bool:
-    bodies = [[each.request.body for each in side.exchanges] for side in (one, other)]
-    return bodies[0] == bodies[1] and one.final_text == other.final_text

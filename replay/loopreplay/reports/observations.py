@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from loopfakes.blocks import Call
 from loopfakes.conversation import Request, Usage
 from loopfakes.trace import clipped, describe_call
 from loopfakes.transcript import Transcript
+from loopreplay.cassettes.fields import with_texts
 
 _MOST_TOOLS = 20
 _LARGEST_RESULT = 20_000
 
 
-def observations(transcript: Transcript) -> list[str]:
-    finders = (_repeated_calls, _broken_cache, _oversized_results, _too_many_tools)
-    return [note for finder in finders for note in finder(transcript)]
+def observations(transcript: Transcript, hide: Callable[[str], str]) -> list[str]:
+    return [
+        *_repeated_calls(transcript, hide),
+        *_broken_cache(transcript),
+        *_oversized_results(transcript),
+        *_too_many_tools(transcript),
+    ]
 
 
 def _calls_by_turn(transcript: Transcript) -> Iterator[tuple[int, Call]]:
@@ -25,7 +30,7 @@ def _calls_by_turn(transcript: Transcript) -> Iterator[tuple[int, Call]]:
             yield exchange.number, call
 
 
-def _repeated_calls(transcript: Transcript) -> Iterator[str]:
+def _repeated_calls(transcript: Transcript, hide: Callable[[str], str]) -> Iterator[str]:
     alike: dict[tuple[str, str], list[tuple[int, Call]]] = {}
     for turn, call in _calls_by_turn(transcript):
         alike.setdefault((call.name, json.dumps(call.args, sort_keys=True)), []).append(
@@ -34,8 +39,9 @@ def _repeated_calls(transcript: Transcript) -> Iterator[str]:
     for repeats in alike.values():
         if len(repeats) > 1:
             call = repeats[0][1]
+            shown = describe_call(call.name, with_texts(call.args, hide))
             yield (
-                f"Repeated identical call: {describe_call(call.name, call.args)} was made "
+                f"Repeated identical call: {shown} was made "
                 f"{len(repeats)} times, in {_turns(turn for turn, _ in repeats)}."
             )
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
@@ -10,7 +11,12 @@ import jinja2
 
 from loopfakes.conversation import Usage
 from loopfakes.errors import InputError
-from loopreplay.reports.views import View, readable
+from loopfakes.transcript import Transcript
+from loopreplay.cassettes.masks import Masks
+from loopreplay.reports.views import View, readable, view_of
+
+# The page shows the conversation itself, below the failure.
+_TRACE = re.compile(r"\n\n  turn \d+  .*(?:\n  .*)*")
 
 
 class Section(TypedDict):
@@ -25,6 +31,22 @@ class _Bar(NamedTuple):
     turn: int
     tokens: int
     cached: int
+
+
+def section_of(
+    title: str, transcripts: Sequence[Transcript], failure: str | None = None
+) -> Section:
+    """With no credential in it, nor what a cassette was told to redact."""
+    hiders = [*(transcript.hide_secrets for transcript in transcripts), Masks().hide]
+
+    def hide(text: str) -> str:
+        for hider in hiders:
+            text = hider(text)
+        return text
+
+    views = [view_of(transcript, hide) for transcript in _distinct(transcripts)]
+    shown = failure and hide(_TRACE.sub("", failure, count=1))
+    return Section(title=hide(title), failure=shown, views=views)
 
 
 def write_page(path: Path, title: str, sections: Iterable[Section]) -> None:
@@ -52,3 +74,17 @@ def _bars(view: View) -> list[_Bar]:
         for number, usage in usages
         if usage.context > 0
     ]
+
+
+def _distinct(transcripts: Sequence[Transcript]) -> list[Transcript]:
+    """A cassette and the fake model that it records hold the same conversation."""
+    kept: list[Transcript] = []
+    for transcript in transcripts:
+        if not any(_alike(transcript, other) for other in kept):
+            kept.append(transcript)
+    return kept
+
+
+def _alike(one: Transcript, other: Transcript) -> bool:
+    bodies = [[each.request.body for each in side.exchanges] for side in (one, other)]
+    return bodies[0] == bodies[1] and one.final_text == other.final_text

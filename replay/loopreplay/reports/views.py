@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TypedDict
 
 from loopfakes.blocks import Call, Raw, Text
@@ -13,6 +13,7 @@ from loopfakes.transcript import Exchange, Transcript
 from loopreplay.reports.observations import observations
 
 _LONGEST_TEXT = 4000
+_LONGEST_RAW_BLOCK = 300
 
 
 class Line(TypedDict):
@@ -33,18 +34,20 @@ class View(TypedDict):
     notes: list[str]
 
 
-def view_of(transcript: Transcript) -> View:
+def view_of(transcript: Transcript, hide: Callable[[str], str] = str) -> View:
+    """`hide` sees each text before it is shortened, which could leave half of a secret."""
     turns, previous = [], None
     for exchange in transcript.exchanges:
         reply = exchange.reply
-        lines = [*_asked(exchange.request, previous), *_answered(exchange)]
+        said = [*_asked(exchange.request, previous), *_answered(exchange)]
+        lines = [Line(kind=kind, text=_shown(kind, hide(text))) for kind, text in said]
         usage = dict(reply.usage) if reply and reply.status == 200 else None
         turns.append(
             Turn(number=exchange.number, ending=_ending(exchange), usage=usage, lines=lines)
         )
         previous = exchange.request
     totals = _totals(len(transcript.requests), len(transcript.calls), transcript.usage)
-    return View(turns=turns, totals=totals, notes=observations(transcript))
+    return View(turns=turns, totals=totals, notes=observations(transcript, hide))
 
 
 def readable(text: str, most: int = _LONGEST_TEXT) -> str:
@@ -73,9 +76,9 @@ def _ending(exchange: Exchange) -> str:
     return printable(reply.stop or "stream broke off")
 
 
-def _asked(request: Request, previous: Request | None) -> Iterator[Line]:
+def _asked(request: Request, previous: Request | None) -> Iterator[tuple[str, str]]:
     if request.system and (previous is None or previous.system != request.system):
-        yield _line("system", request.system)
+        yield "system", request.system
     if previous is not None and previous.messages[-1:] == request.messages[-1:]:
         return
     fresh: list[str] = []
@@ -83,30 +86,30 @@ def _asked(request: Request, previous: Request | None) -> Iterator[Line]:
         if message.role == "assistant":
             break
         fresh.insert(0, message.text)
-    yield from (_line("user", text) for text in fresh if text)
+    yield from (("user", text) for text in fresh if text)
 
 
-def _answered(exchange: Exchange) -> Iterator[Line]:
+def _answered(exchange: Exchange) -> Iterator[tuple[str, str]]:
     for block in exchange.reply.blocks if exchange.reply else ():
         if isinstance(block, Call):
-            yield _line("call", f"{block.name} {block.fragment or _json(block.args)}")
+            yield "call", f"{block.name} {block.fragment or _json(block.args)}"
             if block.result:
-                yield _line("error" if block.result.is_error else "result", block.result.text)
+                yield "error" if block.result.is_error else "result", block.result.text
             else:
-                yield _line("warning", "No result was sent back.")
+                yield "warning", "No result was sent back."
         elif isinstance(block, Raw):
-            yield _line("block", readable(_json(block.block), 300))
+            yield "block", _json(block.block)
         else:
-            yield _line("model" if isinstance(block, Text) else "thinking", block.text)
+            yield "model" if isinstance(block, Text) else "thinking", block.text
     if exchange.reply and exchange.reply.error:
-        yield _line("error", exchange.reply.error)
+        yield "error", exchange.reply.error
     for warning in exchange.warnings:
-        yield _line("warning", f"{warning.rule.id}: {warning.message}")
+        yield "warning", f"{warning.rule.id}: {warning.message}"
 
 
 def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _line(kind: str, text: str) -> Line:
-    return Line(kind=kind, text=readable(text))
+def _shown(kind: str, text: str) -> str:
+    return readable(text, _LONGEST_RAW_BLOCK if kind == "block" else _LONGEST_TEXT)
