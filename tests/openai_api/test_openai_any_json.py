@@ -1,6 +1,5 @@
 """No request and no recorded response, however malformed, may give a traceback."""
 
-import copy
 import json
 
 import pytest
@@ -13,6 +12,7 @@ from loopfakes.protocols import route
 from loopfakes.script import Script
 from loopfakes.wire import MAX_NESTING, Event, HttpResponse, decode_events, encode_event
 from loopreplay import call, reply, think
+from odd_json import paths, replaced, values, variants
 from openai_api.bodies import (
     CLOSED_CITY,
     USER,
@@ -74,33 +74,6 @@ VALID = {
     "input_tokens": ("/v1/responses/input_tokens", FULL_RESPONSES[1]),
     "embeddings": ("/v1/embeddings", {"model": "m", "input": ["a", [1]], "dimensions": 4}),
 }
-ODD_VALUES = [None, True, 0, -1, 10**30, 1.5, "", "x\ud800{", [], [None], [[]], [{}], {}, {"a": []}]
-
-words = st.sampled_from(["type", "role", "content", "id", "name", "function", "message", "tool"])
-values = st.recursive(
-    st.sampled_from(ODD_VALUES) | words | st.text(max_size=5),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=3),
-    max_leaves=6,
-)
-
-
-def paths(value, path=()):
-    yield path
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield from paths(value[key], (*path, key))
-
-
-def replaced(value, path, new):
-    if not path:
-        return new
-    changed = copy.copy(value)
-    changed[path[0]] = replaced(value[path[0]], path[1:], new)
-    return changed
-
-
-def variants(value):
-    return (replaced(value, path, odd) for path in paths(value) for odd in ODD_VALUES)
 
 
 def assert_answered(path, body):

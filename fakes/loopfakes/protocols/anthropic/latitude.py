@@ -23,7 +23,7 @@ def latitude_of(settings: Settings, has_server_tool: bool, has_strict_tool: bool
         forced_tool=forced or None,
         parallel_calls=settings.option("tool_choice", "disable_parallel_tool_use") is not True,
         thinking=(settings.thinking_type or settings.model.default_thinking) != "disabled",
-        max_tokens=settings.max_tokens,
+        max_tokens=settings.max_tokens and max(settings.max_tokens, 0),
         stop_sequences=sequences,
         output_schema=settings.output_schema,
         stops=_stops(settings, bool(sequences), has_server_tool, has_strict_tool),

@@ -55,7 +55,8 @@ def _capabilities(model: Model) -> JsonObject:
     edits = ("clear_thinking_20251015", "clear_tool_uses_20250919", "compact_20260112")
     always = "async_tools batch citations code_execution image_input pdf_input structured_outputs"
     efforts = {level: model.takes_effort(level) for level in levels}
-    types = {kind: kind in model.thinking for kind in ("adaptive", "disabled", "enabled")}
+    kinds = ("adaptive", "between_tools", "disabled", "enabled")
+    types = {kind: kind in model.thinking for kind in kinds}
     return {
         **_supports(dict.fromkeys(always.split(), True)),
         "context_management": {"supported": True, **_supports(dict.fromkeys(edits, True))},

@@ -19,6 +19,7 @@ from loopfakes.protocols.anthropic.rendering import render
 from loopfakes.protocols.anthropic.replies import Replies
 from loopfakes.protocols.anthropic.rules import RULES, violations
 from loopfakes.protocols.anthropic.server_work import server_work
+from loopfakes.protocols.anthropic.stops import Resumptions
 from loopfakes.protocols.anthropic.storage import MessagesStorage
 from loopfakes.protocols.anthropic.threads import Threads
 from loopfakes.protocols.anthropic.usage import output_tokens
@@ -50,6 +51,7 @@ class AnthropicMessages(Protocol):
         self._threads = Threads()
         self._replies = Replies()
         self._cache = PromptCache()
+        self._resumptions = Resumptions()
         self._parser = Parser(self._threads)
 
     @classmethod
@@ -77,7 +79,9 @@ class AnthropicMessages(Protocol):
 
     def render(self, draft: Draft, request: Request) -> tuple[HttpResponse, Reply]:
         prompt, entropy = request.parsed, self._entropy.for_reply(draft, request)
-        message, response, reply = render(draft, request, self._cache.use(prompt), entropy)
+        cached, resumed = self._cache.use(prompt), self._resumptions.cut_block(prompt.settings)
+        message, response, reply = render(draft, request, cached, resumed, entropy)
+        self._resumptions.remember(message)
         self._replies.remember(prompt, message, ends_cut=draft.partial)
         if draft.fault is None:
             self._threads.store(prompt, message, draft.delay)

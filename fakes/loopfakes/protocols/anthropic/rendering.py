@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
+from functools import partial
 
 from loopfakes.blocks import Block, Call
 from loopfakes.conversation import Reply, Request, Usage
@@ -14,6 +15,7 @@ from loopfakes.protocols.anthropic.errors import error_body
 from loopfakes.protocols.anthropic.prompt import Prompt
 from loopfakes.protocols.anthropic.reading import block_view
 from loopfakes.protocols.anthropic.stops import (
+    continue_cut_block,
     leaves_out_last_block,
     stop_details,
     with_incomplete_content,
@@ -35,15 +37,18 @@ _PING = Event("ping", '{"type": "ping"}')
 
 
 def render(
-    draft: Draft, request: Request, cached: Cached, entropy: Entropy
+    draft: Draft, request: Request, cached: Cached, resumed: JsonObject, entropy: Entropy
 ) -> tuple[JsonObject, HttpResponse, Reply]:
     """The message, the response that carries it, and the reply that the loop gets."""
     written = _compose(draft, request, cached, entropy)
+    shown = continue_cut_block(written["content"], resumed)
     incomplete = leaves_out_last_block(draft, request.parsed.settings)
     message = with_incomplete_content(written, draft) if incomplete else written
     headers = {"request-id": new_id("req", entropy)}
     if request.stream:
-        payloads = message_events(written, lambda at, block: _pieces(at, block, draft, entropy))
+        payloads = message_events(written, partial(_pieces, draft, shown, entropy))
+        if shown:
+            _mark_replayed(payloads, shown)
         if incomplete:
             payloads[-3]["incomplete"] = True  # the last content_block_stop
         response = _stream(_until_fault(payloads, draft), draft, headers, entropy)
@@ -98,7 +103,7 @@ def _served(scripted: Block, block: JsonObject) -> Block:
     return block_view(block)
 
 
-def _pieces(index: int, block: JsonObject, draft: Draft, entropy: Entropy) -> list[str]:
+def _pieces(draft: Draft, shown: str, entropy: Entropy, index: int, block: JsonObject) -> list[str]:
     kind, scripted = block["type"], draft.blocks[index]
     if kind not in CALL_TYPES:
         text = block[kind]
@@ -106,7 +111,19 @@ def _pieces(index: int, block: JsonObject, draft: Draft, entropy: Entropy) -> li
         text = scripted.fragment
     else:
         text = json.dumps(block["input"], ensure_ascii=False) if block["input"] else ""
+    if index == 0 and shown and text.startswith(shown):
+        return [shown, *entropy.split("rest", text.removeprefix(shown))]
     return entropy.split(f"block {index}", text)
+
+
+def _mark_replayed(events: list[JsonObject], shown: str) -> None:
+    for event in events:
+        delta = event.get("delta", {})
+        if event.get("index") == 0 and shown in map(
+            delta.get, ("text", "thinking", "partial_json")
+        ):
+            event["replayed"] = True
+            return
 
 
 def _until_fault(events: list[JsonObject], draft: Draft) -> list[JsonObject]:

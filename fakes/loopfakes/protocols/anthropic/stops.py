@@ -6,9 +6,12 @@ from loopfakes.blocks import Call
 from loopfakes.drafts import Draft, arguments_text
 from loopfakes.protocols.anthropic.settings import Settings
 from loopfakes.protocols.entropy import Entropy
+from loopfakes.protocols.lenient import as_text
+from loopfakes.protocols.recent import Recent
 from loopfakes.wire import JsonObject
 
 _RESUMED_STOPS = ("max_tokens", "pause_turn", "server_timeout")
+_CAPACITY = 1000
 _REFUSAL = {"type": "refusal", "category": None, "explanation": None}
 
 
@@ -41,3 +44,29 @@ def with_incomplete_content(message: JsonObject, draft: Draft) -> JsonObject:
         item = {cut["type"]: cut[cut["type"]]}
     incomplete = {"type": f"incomplete_{cut['type']}", **item}
     return {**message, "content": whole, "incomplete_content": [incomplete]}
+
+
+class Resumptions:
+    """The blocks that were cut under `resumption`. The next reply opens with the whole block."""
+
+    def __init__(self) -> None:
+        self._cut: Recent[JsonObject] = Recent(_CAPACITY)
+
+    def remember(self, message: JsonObject) -> None:
+        if incomplete := message.get("incomplete_content"):
+            self._cut.put(message["stop_details"]["resumption"]["token"], incomplete[0])
+
+    def cut_block(self, settings: Settings) -> JsonObject:
+        """Empty unless the request has a token that goes on with one."""
+        if not settings.resumable:
+            return {}
+        return self._cut.get(as_text(settings.option("resumption", "token"))) or {}
+
+
+def continue_cut_block(content: list[JsonObject], cut: JsonObject) -> str:
+    """Give a call its earlier id. Returns what was shown of the first block's text or input."""
+    if not content or cut.get("type") != f"incomplete_{content[0]['type']}":
+        return ""
+    if "tool_use_id" in cut:
+        content[0]["id"] = cut["tool_use_id"]
+    return as_text(cut.get("partial_json", cut.get(content[0]["type"])))

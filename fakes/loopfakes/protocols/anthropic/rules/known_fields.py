@@ -280,4 +280,4 @@ REQUEST: Fields = {
 }
 HEADER_PARAMS = ("betas", "user_profile_id", "workspace_id")  # the SDK sends these as headers
 # Where an unknown key only warns: the API adds options to its settings without a beta header.
-UNCERTAIN_FIELDS = (*HEADER_PARAMS, "metadata", "output_config", "thinking", "tool_choice")
+OPEN_SETTINGS = ("metadata", "output_config", "thinking", "tool_choice")

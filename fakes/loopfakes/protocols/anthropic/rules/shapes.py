@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -46,7 +47,7 @@ FIELD_VALUE = Rule(
 LONE_SURROGATE = Rule(
     "lone-surrogate",
     "warn",
-    "A text holds half of a surrogate pair, as when an emoji is cut in two.",
+    "A message holds half of a surrogate pair, as when an emoji is cut in two.",
 )
 BLOCK_TYPE_UNKNOWN = Rule(
     "block-type-unknown",
@@ -126,6 +127,7 @@ _JSON_WORDING = {
     "list_type": "Input should be a valid array",
     "dict_type": "Input should be an object",
 }
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _FOUND = {dict: "an object", bool: "a boolean", int: "a number", float: "a number"}
 _RECORDS = {
     "request": known.REQUEST,
@@ -157,6 +159,9 @@ def message_shape(entry: Entry, path: str, prompt: Prompt) -> Iterator[Violation
         yield Violation(ROLE_UNKNOWN, f'messages: Unexpected role "{entry.role}". {allowed}')
     else:
         yield from _misfits(entry.role or "user", entry.raw, (path,), prompt)
+    texts = [entry.view.text, *(result.text for result in entry.view.results)]
+    if any(not text.isascii() and _SURROGATE.search(text) for text in texts):
+        yield Violation(LONE_SURROGATE, f"{path}: The text holds half of a surrogate pair.")
 
 
 def tool_shapes(prompt: Prompt) -> Iterator[Violation]:
@@ -205,10 +210,9 @@ def _violation(error: ErrorDetails, place: tuple[int | str, ...], prompt: Prompt
         rule = BLOCK_TYPE_UNKNOWN if isinstance(place[-1], int) else FIELD_VALUE
         return Violation(rule, message, doubtful=_has_unknown_beta(prompt))
     if kind == "extra_forbidden":
-        doubtful = _has_unknown_beta(prompt) or place[0] in known.UNCERTAIN_FIELDS
+        in_setting = len(place) > 1 and place[0] in known.OPEN_SETTINGS
+        doubtful = in_setting or path in known.HEADER_PARAMS or _has_unknown_beta(prompt)
         return Violation(FIELD_EXTRA, message, doubtful=doubtful)
-    if kind == "string_unicode":
-        return Violation(LONE_SURROGATE, f"{path}: The text holds half of a surrogate pair.")
     if place[-2:] == ("tool_result", "content"):
         return Violation(
             TOOL_RESULT_CONTENT_TYPE,
