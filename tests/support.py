@@ -67,11 +67,11 @@ def assert_refused(result, *words):
 
 
 @contextmanager
-def server(*arguments):
+def server(*arguments, **options):
     """Yields the URL and the process of `loopreplay serve`."""
     command = [*LOOPREPLAY, "serve", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as process:
+    with subprocess.Popen(command, **pipes, **options) as process:
         try:
             url = process.stdout.readline().strip()
             assert url, process.stderr.read()

@@ -53,12 +53,24 @@ def _entries(text: str, path: Path) -> list[tuple[int, Json]]:
         lines = _json_lines(text)
     except ValueError:
         entries, root = load(text, path, _Loader)
-        lines = (node.start_mark.line + 1 for node in (root.value if root else ()))
+        nodes = root.value if isinstance(root, yaml.SequenceNode) else []
+        _refuse_missing_spaces(nodes, path)
+        lines = (node.start_mark.line + 1 for node in nodes)
     if entries is None:
         raise InputError(f"{path} is empty. A script is a list of steps, such as `- Done.`")
     if not isinstance(entries, list):
         raise at_line(path, 1, "a script is a list of steps, each starting with `- `.")
     return [(next(lines), entry) for entry in entries]
+
+
+def _refuse_missing_spaces(nodes: list[yaml.Node], path: Path) -> None:
+    """To YAML, `error:500` is text, which the model would give as its answer."""
+    for node in nodes:
+        if isinstance(node, yaml.ScalarNode) and not node.style:
+            name, colon, _ = node.value.partition(":")
+            if colon and name in _BUILDERS:
+                advice = f"put a plain space after `{name}:`, or quote the step if it is text."
+                raise at_line(path, node.start_mark.line + 1, advice)
 
 
 def _json_lines(text: str) -> Iterator[int]:

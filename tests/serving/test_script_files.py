@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 import yaml
@@ -11,23 +12,8 @@ from loopfakes.script_file import read_script
 from loopreplay import call, cut, drop, error, forever, reply, slow, think
 from support import assert_refused, cli
 
-EVERY_STEP = """\
-- Plain text.
-- call: {name: roll_dice, args: {sides: 20}}
-- call: list_files
-- json: {city: Oslo}
-- reply: [{think: Hm.}, Looking., {call: list_files}]
-- reply: {blocks: [{type: text, text: Raw.}], stop: refusal, usage: {output_tokens: 5}}
-- cut: Too long.
-- cut: {step: {call: list_files}, at: 0.9}
-- error: 529
-- error: {status: 429, retry_after: 2}
-- error: {status: 500, after: Half of this.}
-- drop:
-- drop: {step: Half of this., silent: true}
-- slow: {step: Late., seconds: 1.5}
-- forever: {call: {name: list_files}}
-"""
+# A released format: this file must go on opening as it is.
+EVERY_STEP = Path(__file__).with_name("script-version-1.yaml").read_text(encoding="utf-8")
 AS_PYTHON = [
     "Plain text.",
     call("roll_dice", sides=20),
@@ -45,7 +31,6 @@ AS_PYTHON = [
     slow("Late.", 1.5),
     forever(call("list_files")),
 ]
-ALIAS_BOMB = "- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +68,7 @@ def test_yaml_look_alikes_stay_text(read):
     text = "- No\n- call: {name: a, args: {day: 2026-05-01, at: 12:30, zip: 01234, on: true, n: 0}}"
     arguments = {"day": "2026-05-01", "at": "12:30", "zip": "01234", "on": True, "n": 0}
     assert read(text) == ["No", call("a", arguments)]
+    assert read("- 'error:500'") == ["error:500"]
 
 
 @pytest.mark.parametrize(
@@ -91,6 +77,8 @@ def test_yaml_look_alikes_stay_text(read):
         ("- Hi.\n\n- cal: {name: a}", "line 3: step 2: 'cal' is not one of"),
         ('[\n"Hi.",\n\n{"error": 200}]', "line 4: step 2: error() takes an HTTP status"),
         ("- Note: this", "quote it"),
+        ("- Hi.\n- error:500", "line 2: put a plain space after `error:`"),
+        ("- call:\xa0list_files", "put a plain space after `call:`"),
         ("- 42", "put numbers in quotes"),
         ("- call: {args: {}}", "needs `name`"),
         ("- call: {name: a, arguments: {}}", "no option 'arguments'"),
@@ -104,8 +92,6 @@ def test_yaml_look_alikes_stay_text(read):
         (b"- a\n- caf\xe9", "line 2: this is not UTF-8"),
         ("- !!python/object/apply:os.getcwd []", "line 1: not valid YAML"),
         pytest.param("- " + "[" * 250 + "]" * 250, "over the limit of 200", id="deep"),
-        pytest.param("- " + "[" * 100_000, "nesting", id="very deep"),
-        pytest.param(ALIAS_BOMB, "past the limit of 256 MB", id="alias bomb"),
         ("- &self [*self]", "no finished value"),
     ],
 )

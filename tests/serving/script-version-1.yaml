@@ -1,0 +1,15 @@
+- Plain text.
+- call: {name: roll_dice, args: {sides: 20}}
+- call: list_files
+- json: {city: Oslo}
+- reply: [{think: Hm.}, Looking., {call: list_files}]
+- reply: {blocks: [{type: text, text: Raw.}], stop: refusal, usage: {output_tokens: 5}}
+- cut: Too long.
+- cut: {step: {call: list_files}, at: 0.9}
+- error: 529
+- error: {status: 429, retry_after: 2}
+- error: {status: 500, after: Half of this.}
+- drop:
+- drop: {step: Half of this., silent: true}
+- slow: {step: Late., seconds: 1.5}
+- forever: {call: {name: list_files}}
