@@ -24,8 +24,8 @@ def capped():
     ("write", "words"),
     [
         (lambda file: file.write(ALIAS_BOMB), "past the limit of 256 MB"),
-        (lambda file: file.write("- " + "[" * 10 * MB), "over the limit of 200"),
-        (lambda file: file.write("[" * 10 * MB), "over the limit of 200"),
+        (lambda file: file.write("- " + "[" * 10 * MB), "nesting"),
+        (lambda file: file.write("[" * 10 * MB), "nesting"),
         (lambda file: file.truncate(1024 * MB), "over the limit of 256 MB"),
     ],
     ids=["alias bomb", "deep yaml", "deep json", "huge"],
