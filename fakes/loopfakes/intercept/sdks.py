@@ -79,3 +79,5 @@ class SdkPatches:
             return real_headers(client) if has_credentials else {"X-Api-Key": PLACEHOLDER_KEY}
 
         patch(self._stack, client_type, "auth_headers", property(auth_headers))
+        # In 0.73, this also wants a key on the client, whatever the headers hold.
+        patch(self._stack, client_type, "_validate_headers", lambda *args, **kwargs: None)
