@@ -16,11 +16,18 @@ from loopreplay import call, forever, reply, think
 
 @pytest.fixture
 def small_tables(monkeypatch):
-    monkeypatch.setattr(memo, "_GENERATION_BYTES", 30_000)
+    monkeypatch.setattr(memo, "_GENERATION_BYTES", 1)
     monkeypatch.setattr(entropy, "_MAX_NAMES", 20)
     monkeypatch.setattr(threads, "_CAPACITY", 100_000)
     monkeypatch.setattr(cache, "_CAPACITY", 20)
     monkeypatch.setattr(replies, "_CAPACITY", 20)
+
+
+def bytes_held():
+    gc.collect()
+    # The JSON parser keeps short strings in a bounded table of its own, which is slow to fill.
+    others = [tracemalloc.Filter(False, module.__file__) for module in (wire, tracemalloc)]
+    return sum(each.size for each in tracemalloc.take_snapshot().filter_traces(others).traces)
 
 
 def ever_new(provider, numbers):
@@ -45,14 +52,7 @@ def test_memory_levels_off_when_nothing_ever_repeats():
     try:
         for start in (1000, 1150, 1300):
             assert all(ever_new(provider, range(start, start + 150)))
-            gc.collect()
-            # The JSON parser keeps short strings in a table of its own, which is slow to fill.
-            traces = (
-                tracemalloc.take_snapshot()
-                .filter_traces([tracemalloc.Filter(False, wire.__file__)])
-                .traces
-            )
-            sizes.append(sum(each.size for each in traces))
+            sizes.append(bytes_held())
     finally:
         tracemalloc.stop()
     assert sizes[2] - sizes[0] < 300 * 100  # under 100 bytes a request

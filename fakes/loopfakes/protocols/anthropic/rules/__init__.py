@@ -1,5 +1,7 @@
 """What the Messages API refuses. Each module holds some rules and the checks that apply them."""
 
+from types import ModuleType
+
 from loopfakes.protocols.anthropic.rules import (
     caching,
     content,
@@ -17,24 +19,20 @@ from loopfakes.protocols.anthropic.rules import (
 from loopfakes.protocols.anthropic.rules.order import violations
 from loopfakes.rules import Rule
 
-__all__ = ["RULES", "violations"]
+__all__ = ["RULES", "TOPICS", "violations"]
 
-RULES = tuple(
-    value
-    for module in (
-        pairing,
-        server_tools,
-        content,
-        placement,
-        returned_thinking,
-        thinking,
-        tools,
-        json_schemas,
-        caching,
-        shapes,
-        parameters,
-        threads,
-    )
-    for value in vars(module).values()
-    if isinstance(value, Rule)
-)
+
+def _rules_in(*modules: ModuleType) -> list[Rule]:
+    return [each for module in modules for each in vars(module).values() if isinstance(each, Rule)]
+
+
+TOPICS = {
+    "Calls and results": _rules_in(pairing, server_tools),
+    "Content and roles": _rules_in(content, placement),
+    "Thinking": _rules_in(returned_thinking, thinking),
+    "Tools and schemas": _rules_in(tools, json_schemas),
+    "Field shapes": _rules_in(shapes),
+    "Parameters and cache markers": _rules_in(parameters, caching),
+    "Threads": _rules_in(threads),
+}
+RULES = tuple(rule for rules in TOPICS.values() for rule in rules)

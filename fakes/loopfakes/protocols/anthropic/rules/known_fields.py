@@ -267,7 +267,7 @@ COUNT_REQUEST: Fields = {
 REQUEST: Fields = {
     **COUNT_REQUEST,
     "max_tokens!": INTEGER,
-    "metadata": record(_nullable(user_id=STRING)),
+    "metadata": _or_null(record(_nullable(user_id=STRING))),
     "service_tier": _among("auto", "standard_only"),
     "stop_sequences": core.list_schema(STRING, strict=True),
     "stream": BOOLEAN,
