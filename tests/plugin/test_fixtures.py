@@ -33,6 +33,35 @@ def test_next_one_starts_clean(fake_model):
     result.stdout.fnmatch_lines(["*The first one left is 'Unused.'*", "*The script ran out*"])
 
 
+def test_failure_shows_the_users_code_and_none_of_the_plumbing(project):
+    result = project(
+        test_loop="""
+def test_with_the_fixture(fake_model):
+    run("Hello")
+
+def test_with_a_block():
+    with FakeModel(error(400), "Unused.", max_requests=1):
+        try:
+            run("Hello")
+        except Exception:
+            run("Again")
+
+def test_left_over(fake_model):
+    fake_model.script("Unused.")
+"""
+    )
+    result.assert_outcomes(failed=3)
+    result.stdout.fnmatch_lines(
+        [
+            *['>*run("Hello")', ">*client.messages.create(", "E*ScriptError: The script ran out*"],
+            *['>*run("Again")', ">*client.messages.create(", "E*LoopFailure: bounded failed*"],
+            "ScriptError: The loop stopped after 0 of the script's 1 steps*",
+        ]
+    )
+    for plumbing in ("*contextlib*", "*loopfakes*", "*_base_client*", "*entries are hidden*"):
+        result.stdout.no_fnmatch_line(plumbing)
+
+
 def test_marker_sets_up_the_model_for_the_test_and_its_fixtures(project):
     result = project(
         test_loop="""
