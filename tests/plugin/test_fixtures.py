@@ -58,7 +58,7 @@ def test_left_over(fake_model):
             "ScriptError: The loop stopped after 0 of the script's 1 steps*",
         ]
     )
-    for plumbing in ("*contextlib*", "*loopfakes*", "*_base_client*", "*entries are hidden*"):
+    for plumbing in ("*contextlib*", "*engine.py*", "*_base_client*", "*entries are hidden*"):
         result.stdout.no_fnmatch_line(plumbing)
 
 

@@ -47,3 +47,14 @@ def test_links_lead_somewhere(page):
 def test_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_readme_shows_the_failure_that_its_test_really_gives(pytester):
+    agent = (ROOT / "examples/quickstart/my_agent.py").read_text(encoding="utf-8")
+    first_call_only = agent.replace("for call in calls]", "for call in calls[:1]]")
+    pytester.makepyfile(my_agent=first_call_only, test_agent=examples_in(PAGES[0])[0])
+    result = pytester.runpytest_subprocess()
+    result.assert_outcomes(failed=2)
+    shown = re.search(r"^```text\n(.*?)^```", PAGES[0].read_text(encoding="utf-8"), re.M | re.S)[1]
+    lines = [f"*{line.replace('...', '*')}" for line in shown.splitlines() if line]
+    result.stdout.fnmatch_lines(lines)
