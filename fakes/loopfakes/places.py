@@ -7,7 +7,7 @@ import os
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
@@ -42,13 +42,19 @@ def raising_place(error: BaseException) -> Place | None:
     return first_place(reversed(list(traceback.walk_tb(error.__traceback__))))
 
 
+def within_scenario(frames: Iterable[tuple[FrameType, int]]) -> Iterator[tuple[FrameType, int]]:
+    """Further out than the scenario is what called the fuzzer, which is no part of the loop."""
+    for frame, line in frames:
+        if frame.f_code.co_filename == _PLAYER and frame.f_code.co_name == "_outcome_of":
+            return
+        yield frame, line
+
+
 def first_place(frames: Iterable[tuple[FrameType, int]]) -> Place | None:
     """The first frame of the user's, given frames and their lines from the innermost outwards."""
     callee = ""
-    for frame, line in frames:
+    for frame, line in within_scenario(frames):
         code = frame.f_code
-        if code.co_filename == _PLAYER and code.co_name == "_outcome_of":
-            break  # further out is what called the fuzzer, not the loop
         # What calls a tool's hook is its forwarder, which only borrows the tool's file and name.
         # A comprehension has a frame on some Python versions and not on others.
         borrowed = callee == _HOOKS or code.co_name.endswith(("comp>", "genexpr>"))

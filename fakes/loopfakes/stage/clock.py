@@ -95,12 +95,16 @@ class Clock:
 
         def all_still() -> bool:
             nonlocal last, since, unchanged
-            others, deadlines = self._crew.others(), self.deadlines.copy()
-            if all(self._crew.is_bystander(*each) for each in others.items()):
+            crew, deadlines = self._crew, self.deadlines.copy()
+            others = {
+                key: at for key, at in crew.others().items() if not crew.is_bystander(key, at)
+            }
+            if not others:
                 return True
             sleepers = others.keys() & deadlines.keys()
-            busy = self._crew.busy({key: others[key] for key in others.keys() - sleepers})
-            if (busy, deadlines) != last or any(map(is_runnable, busy)):
+            awake = {key: others[key] for key in others.keys() - sleepers}
+            busy = crew.busy(awake)
+            if crew.starting or (busy, deadlines) != last or any(map(is_runnable, awake)):
                 last, since, unchanged = (busy, deadlines), next(self._tickets), 0
                 return False  # even an idle thread is looked at twice: it may have just been woken
             unchanged += 1

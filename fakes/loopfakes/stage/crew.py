@@ -20,6 +20,7 @@ class Crew:
         self.members: WeakSet[threading.Thread] = WeakSet()
         self.strays: WeakSet[threading.Thread] = WeakSet()  # still at work after their scenario
         self.unseen: set[int | None] = set()  # our own threads, and abandoned ones
+        self.starting: set[threading.Thread] = set()  # they have no frame to be seen by yet
         self._resting: dict[int, Position] = {}
 
     def enlist_new_threads(self, stack: ExitStack) -> None:
@@ -31,7 +32,11 @@ class Crew:
                 (self.strays if starter in self.strays else self.members).add(thread)
                 if thread.ident is None:
                     thread.daemon = True  # or one that hangs would keep the process alive
-            real_start(thread)
+            self.starting.add(thread)
+            try:
+                real_start(thread)
+            finally:
+                self.starting.discard(thread)
             self.unseen.discard(thread.ident)  # idents are reused
 
         def excepthook(raised: Any) -> None:
@@ -65,8 +70,4 @@ class Crew:
 
     def busy(self, frames: dict[int, FrameType]) -> dict[int, Position]:
         """Where those threads are that may be at work."""
-        return {
-            ident: position_of(frame)
-            for ident, frame in frames.items()
-            if state_of(frame) is State.UNKNOWN and not self.is_bystander(ident, frame)
-        }
+        return {key: position_of(at) for key, at in frames.items() if state_of(at) is State.UNKNOWN}

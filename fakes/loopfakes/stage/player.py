@@ -20,7 +20,7 @@ from typing import Any
 from loopfakes.errors import LoopStopped
 from loopfakes.places import Place, first_place, is_users_file, place_in_stack
 from loopfakes.stage.crew import Crew
-from loopfakes.stage.threads import abandon
+from loopfakes.stage.threads import abandon, all_frames
 
 Scenario = Callable[[], Any]
 
@@ -82,7 +82,7 @@ class Player:
             for _, task in sorted(numbered.items(), reverse=True):
                 if place := first_place(reversed(list(_awaiting_frames(task)))):
                     return place
-        frame = sys._current_frames().get(getattr(self._thread, "ident", 0))
+        frame = all_frames().get(getattr(self._thread, "ident", 0))
         return place_in_stack(frame) if frame else None
 
     def _outcome_of(self, scenario: Scenario) -> Any:

@@ -9,19 +9,24 @@ from __future__ import annotations
 import concurrent.futures.thread
 import ctypes
 import enum
+import gc
 import selectors
 import sys
 import threading
+import traceback
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from loopfakes.places import within_scenario
+
 Position = tuple[int, int]
 
 _CONDITION_WAIT = threading.Condition.wait.__code__
 _POOL_WORKER = concurrent.futures.thread._worker.__code__
+_collection_switch = threading.RLock()
 
 
 class State(enum.Enum):
@@ -30,11 +35,23 @@ class State(enum.Enum):
     UNKNOWN = "it runs, or waits where we cannot see"
 
 
+def all_frames() -> dict[int, FrameType]:
+    """The innermost frame of each thread."""
+    # Early releases of Python 3.11 deadlock if a collection starts inside this call.
+    with _collection_switch:
+        collecting = gc.isenabled()
+        try:
+            gc.disable()
+            return sys._current_frames()
+        finally:
+            if collecting:
+                gc.enable()
+
+
 def frames_besides(idents: Collection[int | None]) -> dict[int, FrameType]:
     """The innermost frames of the threads other than these and the calling one."""
     me = threading.get_ident()
-    frames = sys._current_frames()
-    return {key: frame for key, frame in frames.items() if key != me and key not in idents}
+    return {key: frame for key, frame in all_frames().items() if key != me and key not in idents}
 
 
 def position_of(frame: FrameType) -> Position:
@@ -71,6 +88,11 @@ def event_loop_in(frame: FrameType | None) -> Any:
             return frame.f_locals.get("self")
         frame = frame.f_back
     return None
+
+
+def is_importing(innermost: FrameType) -> bool:
+    frames = within_scenario(traceback.walk_stack(innermost))
+    return any(frame.f_code.co_filename.startswith("<frozen importlib") for frame, _ in frames)
 
 
 def is_runnable(ident: int) -> bool:

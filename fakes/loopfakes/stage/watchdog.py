@@ -14,13 +14,13 @@ from dataclasses import dataclass
 
 from loopfakes.stage.clock import Clock
 from loopfakes.stage.crew import Crew
-from loopfakes.stage.threads import State, state_of
+from loopfakes.stage.threads import State, is_importing, state_of
 
 TICK = 0.02
 _BUSY_SHARE = 0.1  # of a tick's length, in CPU time
 _SLEEPS_OF_A_SPIN = 5000
 _SECONDS_OF_A_SPIN = 3600  # on the virtual clock
-_ALLOWANCE_FOR_REAL_TOOLS = 30
+_ALLOWANCE = 30  # for real tools and imports, which may be slow
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,14 +53,15 @@ class Watch:
         self._reset()
 
     def verdict(self) -> str | None:
-        marker = (self._progress(), len(sys.modules))  # a first import can take many seconds
+        marker = (self._progress(), len(sys.modules))
         cpu = time.process_time() - time.thread_time()
         spent, self._cpu = cpu - self._cpu, cpu
         if marker != self._marker:
             self._marker = marker
             self._reset()
             return None
-        share = 1 / _ALLOWANCE_FOR_REAL_TOOLS if self._real_work() else 1
+        may_be_slow = self._real_work() or any(map(is_importing, self._crew.others().values()))
+        share = 1 / _ALLOWANCE if may_be_slow else 1
         self._spun += spent * share
         self._idle = 0 if spent > TICK * _BUSY_SHARE else self._idle + TICK * share
         self._deadlocked = self._deadlocked + TICK * self._certainty() if self._idle else 0

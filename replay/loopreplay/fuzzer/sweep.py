@@ -66,17 +66,19 @@ def sweep(survey: Survey) -> list[Plan]:
 
     baseline, first = survey.baseline, survey.before_first_call
     last = baseline[: max(survey.tool_turns, default=max(len(baseline) - 1, 0))]
-    others = [baseline[:turn] for turn in range(len(baseline))]
-    others = [prefix for prefix in others if prefix not in (first, last)]
+    others = [baseline[:turn] for turn in range(len(baseline)) if turn != len(first)]
+    recorded = [prefix for prefix in others if prefix and prefix[-1].recorded is not None]
+    replies = [Plan((each,)) for each in _replies(survey.tool_count)]
     by_tool = [list(_for_one_tool(tool, survey)) for tool in range(survey.tool_count)]
     kinds = [
-        after(first, (Plan((each,)) for each in _replies(survey.tool_count))),
+        after(first, replies),
         after(first, _endless()),
         after(first, _sequences()),
         after(first, _in_turns(by_tool)),
         after(last, _endings()),
         _in_turns([after(prefix, _probes()) for prefix in others]),
         _in_turns([after(prefix, _probes()) for prefix in survey.deep_places]),
+        _in_turns([after(prefix, [*replies, *_in_turns(by_tool)]) for prefix in recorded]),
     ]
     # Evenly, so that a small budget gets the start of each kind.
     ranked = [
