@@ -157,6 +157,18 @@ def test_runs_are_paired_with_calls_in_whichever_way_fits():
     assert len(model.run(partial(loop, answer_all=backwards)).runs) == 2
 
 
+def test_arguments_are_compared_inside_one_dict_too():
+    def lookup(arguments): ...
+
+    def of_the_first(calls):
+        return [result(each, lookup(calls[0].input)) for each in calls]
+
+    model = FakeModel(BOTH, tools=[lookup])
+    assert len(model.run(partial(loop, lambda call: lookup(call.input))).runs) == 2
+    with pytest.raises(LoopFailure, match="no open call had these arguments"):
+        model.run(partial(loop, answer_all=of_the_first))
+
+
 @pytest.mark.parametrize(
     "rewrite",
     [

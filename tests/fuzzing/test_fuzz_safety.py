@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import Future
 from contextlib import nullcontext, suppress
 from time import sleep
 
@@ -124,6 +125,36 @@ def test_a_thread_that_outlives_its_conversation_is_reported_and_stays_intercept
         fuzzed(scenario, examples=2)
     assert all("scenario has ended" in str(error) for error in errors)
     assert set(threading.enumerate()) <= before
+
+
+@pytest.mark.filterwarnings("ignore:A thread outlived")
+@pytest.mark.parametrize("started", ["before the run", "by the first conversation"])
+def test_a_lasting_worker_serves_every_conversation_and_survives(started):
+    jobs = queue.Queue()
+
+    def serve():
+        while True:
+            with suppress(queue.Empty):
+                if (future := jobs.get(timeout=0.05)) is None:
+                    return
+                try:
+                    future.set_result(loop())
+                except Exception as error:
+                    future.set_exception(error)
+
+    def scenario():
+        if worker.ident is None:
+            worker.start()
+        jobs.put(future := Future())
+        return future.result()
+
+    worker = threading.Thread(target=serve, daemon=True)
+    if started == "before the run":
+        worker.start()
+    assert [len(each.requests) for each in transcripts_of(scenario, examples=3)] == [1, 2, 3]
+    assert worker.is_alive()
+    jobs.put(None)
+    worker.join()
 
 
 def retry(pause=time.sleep, *, clock=time.monotonic): ...

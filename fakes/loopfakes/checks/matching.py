@@ -9,9 +9,11 @@ difference shows that the loop rewrites that argument, which is then left out of
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+from pydantic import BaseModel
 
 from loopfakes.blocks import Call
 from loopfakes.conversation import Reply
@@ -48,7 +50,10 @@ class Asked:
 class Matcher:
     def __init__(self, transcript: Transcript) -> None:
         self.asked = list(_asked_in(transcript))
-        self.runs = [run for run in transcript.runs if not run.nested]
+        declared = {each.call.name: each.declared for each in self.asked if each.declared}
+        self.runs = [
+            _unpacked(run, declared.get(run.name, {})) for run in transcript.runs if not run.nested
+        ]
         self.known_liberties = transcript.terms.liberties
         self.liberties = set(self.known_liberties)
         self._note_liberties()
@@ -129,6 +134,15 @@ def _asked_in(transcript: Transcript) -> Iterator[Asked]:
             schemas = {tool.name: tool.schema for tool in exchange.request.tools}
             for call in calls:
                 yield Asked(call, exchange.number, exchange.reply, schemas.get(call.name))
+
+
+def _unpacked(run: Run, declared: JsonObject) -> Run:
+    """Many tools take all their arguments as one dict or one pydantic object."""
+    bundles = [value for value in run.args.values() if isinstance(value, dict | BaseModel)]
+    if len(bundles) != 1 or declared.keys() & run.args.keys():
+        return run
+    args = dict(bundles[0])
+    return replace(run, args=args, defaults={}) if declared.keys() & args.keys() else run
 
 
 def _allowed_values(name: str, run: Run, asked: Asked) -> list[Any]:

@@ -18,6 +18,7 @@ class Crew:
 
     def __init__(self) -> None:
         self.members: WeakSet[threading.Thread] = WeakSet()
+        self.guests: WeakSet[threading.Thread] = WeakSet()  # members that it did not start
         self.strays: WeakSet[threading.Thread] = WeakSet()  # still at work after their scenario
         self.unseen: set[int | None] = set()  # our own threads, and abandoned ones
         self.starting: set[threading.Thread] = set()  # they have no frame to be seen by yet
@@ -54,7 +55,9 @@ class Crew:
         thread = threading.current_thread()
         if thread in self.strays:
             return False
-        self.members.add(thread)
+        if thread not in self.members:
+            self.guests.add(thread)
+            self.members.add(thread)
         return True
 
     def note_bystanders(self) -> None:

@@ -9,7 +9,7 @@ from loopfakes.errors import LoopStopped
 from loopfakes.places import place_in_stack
 from loopfakes.stage.clock import Clock, real_now, real_sleep
 from loopfakes.stage.crew import Crew
-from loopfakes.stage.threads import State, abandon, state_of
+from loopfakes.stage.threads import State, abandon, state_of, waits_for_a_job
 
 _JUMPS_TO_FINISH = 20
 _SECONDS_TO_FINISH = 0.5
@@ -32,6 +32,8 @@ class Leftovers:
                 self._set_aside(thread)
                 self._crew.unseen.add(thread.ident)
                 abandon(thread, LoopStopped)
+            elif thread in self._crew.guests:
+                self._crew.members.discard(thread)
             elif self._is_at_work(thread, frame):
                 self._note(frame)
                 # What a library keeps in the background may serve later conversations too.
@@ -77,7 +79,9 @@ class Leftovers:
         }
 
     def _is_at_work(self, thread: threading.Thread, frame: FrameType) -> bool:
-        return thread.ident in self._clock.deadlines or state_of(frame) is State.UNKNOWN
+        if thread.ident in self._clock.deadlines:
+            return not waits_for_a_job(frame)
+        return state_of(frame) is State.UNKNOWN
 
     def _set_aside(self, thread: threading.Thread) -> None:
         self._crew.members.discard(thread)

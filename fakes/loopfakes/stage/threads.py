@@ -10,6 +10,7 @@ import concurrent.futures.thread
 import ctypes
 import enum
 import gc
+import queue
 import selectors
 import sys
 import threading
@@ -25,6 +26,7 @@ from loopfakes.places import within_scenario
 Position = tuple[int, int]
 
 _CONDITION_WAIT = threading.Condition.wait.__code__
+_QUEUE_GET = queue.Queue.get.__code__
 _POOL_WORKER = concurrent.futures.thread._worker.__code__
 _collection_switch = threading.RLock()
 
@@ -88,6 +90,10 @@ def event_loop_in(frame: FrameType | None) -> Any:
             return frame.f_locals.get("self")
         frame = frame.f_back
     return None
+
+
+def waits_for_a_job(innermost: FrameType) -> bool:
+    return any(frame.f_code is _QUEUE_GET for frame, _ in traceback.walk_stack(innermost))
 
 
 def is_importing(innermost: FrameType) -> bool:

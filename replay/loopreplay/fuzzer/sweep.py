@@ -159,7 +159,7 @@ def _for_one_tool(tool: int, survey: Survey) -> Iterator[Plan]:
     yield packed(
         [*raising("RuntimeError", "TypeError"), use],
         raising("non-ascii", "huge", "TimeoutError"),
-        raising("KeyError"),
+        [use, *raising("KeyError")],
     )
     yield endless(use)
     yield packed(
