@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 
 _VARIABLES = {"tmp_path": "_LOOPREPLAY_TMP_PATH", "basetemp": "_LOOPREPLAY_BASETEMP"}
-_test_namers: list[Callable[[str], str]] = []
+_runs: list[tuple[Path, Path]] = []  # of pytest: its root folder, and where it was started
 
 
 def announce(name: str, folder: object) -> Callable[[], object]:
@@ -23,12 +24,18 @@ def temp_folders() -> dict[str, str]:
     return {name: os.environ[key] for name, key in _VARIABLES.items() if key in os.environ}
 
 
-def announce_test_names(namer: Callable[[str], str]) -> Callable[[], None]:
-    """`namer` spells a test's id from where pytest was started. Returns what takes it back."""
-    _test_namers.append(namer)
-    return lambda: _test_namers.remove(namer)
+def announce_run(root: Path, started_in: Path) -> Callable[[], object]:
+    """Returns what takes it back."""
+    _runs.append((root, started_in))
+    return _runs.pop
 
 
 def running_test() -> str | None:
+    """Its id as one would type it where pytest was started."""
     test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
-    return _test_namers[-1](test) if test and _test_namers else None
+    if not test or not _runs:
+        return None
+    (root, started_in), (file, _, name) = _runs[-1], test.partition("::")
+    path = root / file
+    shown = path.relative_to(started_in) if path.is_relative_to(started_in) else path
+    return f"{shown.as_posix()}::{name}"

@@ -3,6 +3,8 @@
 import json
 import sys
 import threading
+import urllib.error
+import urllib.request
 from collections import deque
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -72,7 +74,8 @@ def client_of(url, **options):
 
 @contextmanager
 def recording(path, *steps, **options):
-    with FakeModel(*steps, max_requests=None), cassette(path, record="all", **options) as opened:
+    model = FakeModel(*steps, max_requests=None, context_window=10**7)
+    with model, cassette(path, record="all", **options) as opened:
         yield opened
 
 
@@ -90,6 +93,27 @@ def record_answer(path, client, answer="Recorded.", question="Hello"):
     with recording(path, answer):
         ask(client, question)
     return path.read_bytes()
+
+
+def held_stream(upstream):
+    """Its second half is sent only once the returned event is set."""
+    seen, chunks = threading.Event(), encoded(text_events("first", "second"))
+
+    def stream():
+        yield from chunks[:3]
+        yield from chunks[3:] if seen.wait(20) else [None]
+
+    upstream.answer(stream(), headers=STREAM)
+    return seen
+
+
+def with_urllib(url, body):
+    try:
+        response = urllib.request.urlopen(urllib.request.Request(url, body))
+    except urllib.error.HTTPError as error:
+        response = error
+    with response:
+        return response.status, response.read()
 
 
 class Upstream(ThreadingHTTPServer):

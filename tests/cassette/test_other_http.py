@@ -10,18 +10,9 @@ from contextlib import suppress
 import anthropic
 import pytest
 
-from cassette.kit import Upstream, miss_of, recording, replaying
+from cassette.kit import Upstream, miss_of, recording, replaying, with_urllib
 from loopreplay import cassette
 from support import ask
-
-
-def with_urllib(url, body):
-    try:
-        response = urllib.request.urlopen(urllib.request.Request(url, body))
-    except urllib.error.HTTPError as error:
-        response = error
-    with response:
-        return response.status, response.read()
 
 
 def with_requests(url, body):

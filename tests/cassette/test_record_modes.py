@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,15 +11,13 @@ import anthropic
 import pytest
 
 from cassette.kit import (
-    STREAM,
     Upstream,
     client_of,
-    encoded,
+    held_stream,
     message,
     record_answer,
     recording,
     replaying,
-    text_events,
 )
 from loopreplay import CassetteMiss, FakeModel, LoopFailure, cassette, drop, error
 from loopreplay.cassettes import read_transcript, used_paths
@@ -98,18 +95,6 @@ def test_recording_all_of_a_loop_that_no_longer_asks_leaves_no_stale_turns(path,
     with replaying(path) as played:
         pass
     assert played.transcript.requests == []
-
-
-def held_stream(upstream):
-    """Its second half is sent only once the returned event is set."""
-    seen, chunks = threading.Event(), encoded(text_events("first", "second"))
-
-    def stream():
-        yield from chunks[:3]
-        yield from chunks[3:] if seen.wait(20) else [None]
-
-    upstream.answer(stream(), headers=STREAM)
-    return seen
 
 
 def test_stream_reaches_the_loop_live(path, upstream):

@@ -1,7 +1,6 @@
 import re
 import shlex
-import subprocess
-import sys
+import shutil
 from contextlib import suppress
 
 import anthropic
@@ -9,7 +8,7 @@ import pytest
 
 from cassette.kit import KEY, client_of, message, miss_of, record_answer, recording, replaying
 from loopreplay import CassetteMiss, FakeModel, LoopFailure, call, cassette, error
-from support import ROOT, SCHEMAS, ask, asking, run_loop
+from support import SCHEMAS, ask, asking, run_loop
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*a replay will really run")
 
@@ -269,56 +268,58 @@ def test_token_counts_are_recorded(path, client):
         assert client.messages.count_tokens(**request) == counted
 
 
-TEST_FILE = f"""
-import os, pathlib, sys, anthropic, pytest
-sys.path.append({str(ROOT / "tests")!r})
+TEST_FILE = """
+import os, pathlib, anthropic, pytest
 from support import ask
 
 @pytest.mark.cassette
 @pytest.mark.fake_model(lambda request: request.messages[0].text)
 @pytest.mark.parametrize("case", ["it's $HOME (a b)"])
 def test_it(case, tmp_path):
-    places = [os.getcwd(), pathlib.Path.home() / "notes", tmp_path / "out.txt"]
-    prompt = f"{{os.environ['WORD']}} {{places}} {{tmp_path.as_uri()}}"
+    places = os.getcwd(), pathlib.Path.home() / "notes", tmp_path / "out.txt", tmp_path.as_uri()
+    prompt = " ".join([os.environ["WORD"], *map(str, places)])
     assert ask(anthropic.Anthropic(), prompt) == prompt
 """
 
 
-def run_pytest(folder, *arguments):
-    command = [sys.executable, "-m", "pytest", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
-
-
-def test_cassette_replays_in_another_checkout_home_and_tmp_path(tmp_path, monkeypatch):
+@pytest.fixture
+def pytest_in(pytester, monkeypatch, path, client):
+    record_answer(path, client)  # or pytester would unload what a first cassette imports
+    pytester.makeini("[pytest]\nasyncio_default_fixture_loop_scope = function")
     monkeypatch.setenv("WORD", "Read")
-    first, second = tmp_path / "ann" / "shop", tmp_path / "elsewhere" / "checkout"
-    first.mkdir(parents=True)
+
+    def run(folder, *arguments):
+        monkeypatch.chdir(folder)
+        return pytester.runpytest_inprocess("-p", "no:cacheprovider", *arguments)
+
+    return run
+
+
+def test_cassette_replays_in_another_checkout_home_and_tmp_path(pytest_in, pytester, monkeypatch):
+    def move_in(user):
+        for variable in ("HOME", "USERPROFILE"):
+            monkeypatch.setenv(variable, str(pytester.mkdir(user + variable)))
+        return f"--basetemp={pytester.path / user}"
+
+    first, second = pytester.mkdir("shop"), pytester.path / "checkout"
     (first / "test_paths.py").write_text(TEST_FILE)
-    monkeypatch.setenv("HOME", str(first.parent))
-    assert run_pytest(first, f"--basetemp={tmp_path / 'one'}").returncode == 0
+    pytest_in(first, move_in("ann")).assert_outcomes(passed=1)
     [file] = first.glob("cassettes/*/*.yaml")
-    assert str(tmp_path) not in file.read_text()
+    assert pytester.path.name not in file.read_text()
 
-    second.parent.mkdir()
-    first.rename(second)
-    monkeypatch.setenv("HOME", str(tmp_path / "bob"))
-    replay = run_pytest(second, "--loop-record=none", f"--basetemp={tmp_path / 'two'}")
-    assert replay.returncode == 0, replay.stdout
+    shutil.copytree(first, second, ignore=shutil.ignore_patterns("__pycache__"))
+    pytest_in(second, move_in("bob"), "--loop-record=none").assert_outcomes(passed=1)
 
 
-def test_printed_command_records_again_from_where_pytest_was_started(tmp_path, monkeypatch):
-    folder = tmp_path / "tests"
-    folder.mkdir()
-    (tmp_path / "pytest.ini").write_text("[pytest]")
+def test_printed_command_works_from_where_pytest_was_started(pytest_in, pytester, monkeypatch):
+    folder = pytester.mkdir("tests")
     (folder / "test_words.py").write_text(TEST_FILE)
-    monkeypatch.setenv("WORD", "Read")
-    assert run_pytest(folder).returncode == 0
+    pytest_in(folder).assert_outcomes(passed=1)
     monkeypatch.setenv("WORD", "Write")
     monkeypatch.setenv("CI", "true")
-    command = re.search(r"^E +pytest (.*)", run_pytest(folder).stdout, re.M)[1]
-    assert run_pytest(folder, *shlex.split(command)).returncode == 0
-    replay = run_pytest(folder)
-    assert replay.returncode == 0, replay.stdout
+    command = re.search(r"^E +pytest (.*)", str(pytest_in(folder).stdout), re.M)[1]
+    pytest_in(folder, *shlex.split(command)).assert_outcomes(passed=1)
+    pytest_in(folder).assert_outcomes(passed=1)
 
 
 def test_text_that_looks_like_a_placeholder_stays_as_it_is(path, client):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import hashlib
 from typing import NamedTuple
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, unquote
 
 from loopfakes.protocols import PROTOCOLS
 from loopfakes.protocols.memo import Memo
@@ -50,10 +50,16 @@ class Matcher:
         if entry.kind == "turn":
             fields = storage.plain_request(fields)
         parts = {name: self._part(storage, name, fields[name], recorded) for name in sorted(fields)}
-        route = self._masks.reveal(entry.target) if entry.kind == "turn" else ""
-        label = ascii([entry.kind, entry.name, route, *parts]).encode()
+        label = ascii([entry.kind, self.addressee(entry, recorded=recorded), *parts]).encode()
         digest = _digest(label + b"".join(part.digest for part in parts.values()))
         return Essence({name: parts[name].value for name in fields}, digest)
+
+    def addressee(self, entry: Entry, *, recorded: bool = False) -> str:
+        """The protocol and route, the tool or the HTTP method."""
+        if entry.kind != "turn":
+            return entry.name
+        route = self._masks.reveal(entry.target) if recorded else entry.target
+        return f"{entry.name} {self._plain_text(route)}"
 
     def headers(self, entry: Entry) -> JsonObject:
         fields = {"headers": with_texts(entry.headers or {}, self._plain_text)}
@@ -115,7 +121,11 @@ def _fields(entry: Entry, target: str) -> JsonObject:
         url, _, query = target.partition("?")
         values = parse_qs(query, keep_blank_values=True, errors="surrogateescape")
         parameters = {name: each if len(each) > 1 else each[0] for name, each in values.items()}
-        return {"url": url, "query": parameters, "body": entry.sent}
+        return {
+            "url": unquote(url, errors="surrogateescape"),
+            "query": parameters,
+            "body": entry.sent,
+        }
     return entry.sent if isinstance(entry.sent, dict) else {"body": entry.sent}
 
 

@@ -78,7 +78,8 @@ class Misses:
         elif closest:
             lines += _explanation(f"recording {kin.index(closest) + 1}", differences)
         elif asked.kind == "turn":
-            lines.append(f"No recording of {clipped(asked.target, 200)} is left to play.")
+            route = clipped(playlist.matcher.addressee(asked), 200)
+            lines.append(f"No recording for {route} is left to play.")
         if asked.kind == "http":
             prefix = re.match(r"[^/]*//[^/]*", essence.get("url", ""))
             lines += (
@@ -109,9 +110,7 @@ class Misses:
         sent = matcher.essence(asked).value
         compared = []
         for entry in kin:
-            elsewhere = entry.name != asked.name or (
-                asked.kind == "turn" and entry.target != asked.target
-            )
+            elsewhere = matcher.addressee(entry, recorded=True) != matcher.addressee(asked)
             if elsewhere or entry in self._playlist.played:
                 continue
             found = _differences(matcher.essence(entry, recorded=True).value, sent, ())

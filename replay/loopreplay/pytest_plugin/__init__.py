@@ -50,7 +50,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "fake_model(*steps, **options): run the test in a FakeModel with these arguments.",
     ):
         config.addinivalue_line("markers", marker)
-    config.add_cleanup(temp_folders.announce_test_names(config.cwd_relative_nodeid))
+    config.add_cleanup(temp_folders.announce_run(config.rootpath, config.invocation_params.dir))
     option = config.option
     if option.loop_record:
         environment = pytest.MonkeyPatch()
