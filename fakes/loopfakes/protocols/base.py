@@ -10,7 +10,7 @@ from loopfakes.conversation import Reply, Request
 from loopfakes.drafts import Draft
 from loopfakes.protocols.storage import Storage
 from loopfakes.rules import Rule, Violation
-from loopfakes.wire import HttpRequest, HttpResponse, Json, JsonObject
+from loopfakes.wire import HttpRequest, HttpResponse, Json, JsonObject, parse_json
 
 
 class ServerWork(NamedTuple):
@@ -44,6 +44,10 @@ class Protocol(ABC):
 
         Any host and path prefix may stand before a route. The body is not looked at.
         """
+
+    def decode(self, data: bytes) -> Json:
+        """The JSON of a request's body. Raises `ValueError`."""
+        return parse_json(data)
 
     @abstractmethod
     def parse(self, http: HttpRequest, endpoint: str, body: Json) -> Request:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+import operator
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -26,6 +27,15 @@ class Memo(Generic[T]):
         self._recent: dict[bytes, T] = {}
         self._older: dict[bytes, T] = {}
         self._recent_bytes = 0
+        self._last: tuple[list[Json], list[T]] = ([], [])
+
+    def each(self, values: list[Json]) -> list[T]:
+        """The results for a list. What opens the last list too, as the same objects, is free."""
+        last_values, last_results = self._last
+        known = [*map(operator.is_, values, last_values), False].index(False)
+        results = [*last_results[:known], *map(self, values[known:])]
+        self._last = [*values], [*results]
+        return results
 
     def __call__(self, value: Json) -> T:
         # Several times faster than JSON, and unlike `==` it tells 1 from 1.0 and true. Version 2

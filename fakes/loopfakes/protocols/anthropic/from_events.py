@@ -18,7 +18,6 @@ class Streamed:
     message: JsonObject = field(default_factory=dict)
     fragments: dict[int, str] = field(default_factory=dict)  # by position: input that is not JSON
     error: JsonObject | None = None  # the payload of an error event
-    ended: bool = False  # `message_stop` came
 
 
 @dataclass(eq=False, slots=True)
@@ -53,8 +52,6 @@ def accumulate(events: Iterable[JsonObject]) -> Streamed:
             blocks.remove(by_index.pop(index))
         elif kind == "message_delta":
             _conclude(streamed.message, event)
-        elif kind == "message_stop":
-            streamed.ended = True
         elif kind == "error":
             streamed.error = event
     streamed.message["content"] = [_grown(each, at, streamed) for at, each in enumerate(blocks)]

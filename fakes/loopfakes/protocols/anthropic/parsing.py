@@ -44,7 +44,7 @@ class Parser:
         headers = [http.headers.get(name, "") for name in ("anthropic-version", "anthropic-beta")]
         settings = self._settings([outline(body), endpoint != REPLY, *headers])
         tools, system = self._tools(body.get("tools", [])), self._system(body.get("system", ""))
-        entries = list(map(self._message, as_list(body.get("messages"))))
+        entries = self._message.each(as_list(body.get("messages")))
         _share_repeated_values(body, tools, system, entries)
         previous = continued_id(body)
         if previous is None or not isinstance(thread := self._threads.find(previous), Thread):

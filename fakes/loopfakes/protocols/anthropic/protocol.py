@@ -24,6 +24,7 @@ from loopfakes.protocols.anthropic.storage import MessagesStorage
 from loopfakes.protocols.anthropic.threads import Threads
 from loopfakes.protocols.anthropic.usage import output_tokens
 from loopfakes.protocols.base import Protocol, ServerWork
+from loopfakes.protocols.decoding import Decoder
 from loopfakes.protocols.entropy import EntropySource
 from loopfakes.rules import Violation
 from loopfakes.wire import HttpRequest, HttpResponse, Json, json_response
@@ -52,6 +53,7 @@ class AnthropicMessages(Protocol):
         self._replies = Replies()
         self._cache = PromptCache()
         self._resumptions = Resumptions()
+        self._decoder = Decoder()
         self._parser = Parser(self._threads)
 
     @classmethod
@@ -64,6 +66,9 @@ class AnthropicMessages(Protocol):
         if http.method == "GET" and http.headers.keys() & {"anthropic-version", "x-api-key"}:
             return MODELS if _MODELS_PATH.search(http.path) else None
         return None
+
+    def decode(self, data: bytes) -> Json:
+        return self._decoder(data)
 
     def parse(self, http: HttpRequest, endpoint: str, body: Json) -> Request:
         if endpoint == MODELS:
