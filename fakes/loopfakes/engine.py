@@ -16,7 +16,7 @@ from loopfakes.protocols.base import Protocol
 from loopfakes.rules import BODY_NOT_JSON, BODY_TOO_LARGE, IMPLAUSIBLE_REPLY, Violation
 from loopfakes.trace import clipped, trace
 from loopfakes.transcript import Exchange, Transcript
-from loopfakes.wire import MAX_BODY_BYTES, Forward, HttpRequest, HttpResponse, Json, parse_json
+from loopfakes.wire import MAX_BODY_BYTES, Forward, HttpRequest, HttpResponse, Json
 
 # Told of each engine that a block of the user's is about to use, so that a report can show it.
 watchers: list[Callable[[Engine], None]] = []
@@ -159,7 +159,7 @@ class Engine:
             unreadable = Violation(BODY_TOO_LARGE, "Request exceeds the maximum size", status=413)
         elif http.method == "POST":
             try:
-                body = parse_json(http.body)
+                body = protocol.decode(http.body)
             except ValueError as problem:
                 message = f"The request body is not valid JSON: {problem}"
                 unreadable = Violation(BODY_NOT_JSON, message)
