@@ -1,6 +1,7 @@
 """The adversary does what a real model could do to that request, and nothing else."""
 
 from contextlib import suppress
+from random import Random
 
 import anthropic
 import pytest
@@ -151,4 +152,4 @@ def test_adversaries_find_a_bug_and_shrink_it():
             return True
         return False
 
-    assert "parallel calls" in repr(find(adversaries(tools=TOOLS), breaks))
+    assert "parallel calls" in repr(find(adversaries(tools=TOOLS), breaks, random=Random(0)))

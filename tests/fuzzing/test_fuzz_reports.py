@@ -80,8 +80,8 @@ def test_the_printed_test_fails_until_the_loop_is_fixed(monkeypatch):
 
 
 def test_the_printed_test_spells_out_a_lambda_and_what_it_refers_to():
-    question = AWKWARD
-    source = printed_test(failure_of(lambda: needs_text(question), examples=30))
+    model, call = AWKWARD[:5], AWKWARD[5:]  # names that the test uses too
+    source = printed_test(failure_of(lambda: needs_text(model + call), examples=30))
     assert '.returns("")' in source
     with pytest.raises(LoopFailure) as caught:
         run_printed_test(source)

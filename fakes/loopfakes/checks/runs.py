@@ -136,8 +136,7 @@ def _written(run: Run) -> str:
 
 def _spellings(run: Run) -> list[str]:
     value = run.value
-    # A stand-in's value without a token is no run's own, unless it is a number.
-    if not value or value is True or (run.stood_in and type(value) not in (int, float)):
+    if not value or value is True or not str(value).strip():  # any loop may write such a text
         return []
     return [str(value), *filter(None, [_as_json(value)])]
 

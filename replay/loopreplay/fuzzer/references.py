@@ -9,7 +9,7 @@ import functools
 import inspect
 import itertools
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -35,7 +35,8 @@ class Unwritable(Exception):
 class Namespace:
     """Collects what has to stand above the source that it writes."""
 
-    def __init__(self) -> None:
+    def __init__(self, reserved: Collection[str]) -> None:
+        self._reserved = reserved  # names that the test itself needs
         self._imports: dict[str, str] = {}  # the statement that binds each name
         self._definitions: dict[str, str] = {}
 
@@ -54,7 +55,8 @@ class Namespace:
 
     def imported(self, module: str, name: str) -> str:
         """The name under which it can be used."""
-        for local in (name + "_" * clashes for clashes in itertools.count()):
+        is_reserved = name in self._reserved and module != "loopreplay"
+        for local in (name + "_" * clashes for clashes in itertools.count(int(is_reserved))):
             statement = _statement(module, name, local)
             if self._imports.setdefault(local, statement) == statement:
                 break
@@ -144,12 +146,12 @@ class Namespace:
         is_lambda = isinstance(node, ast.Lambda)
         if not is_lambda:
             self._definitions[name] = ""  # it may refer to itself
-        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        for used in dict.fromkeys(each.id for each in ast.walk(node) if isinstance(each, ast.Name)):
-            if used in cells:
-                self._bind(used, cells[used].cell_contents)
-            elif used in function.__globals__:
-                self._bind(used, function.__globals__[used])
+        scope = function.__globals__ | dict(inspect.getclosurevars(function).nonlocals)
+        for used in _free_names(node):
+            if used.id in scope:
+                value = scope[used.id]
+                used.id += "_" * (used.id in self._reserved)
+                self._bind(used.id, value)
         if is_lambda:
             return ast.unparse(node)
         del self._definitions[name]  # so that it stands after what it needs
@@ -179,6 +181,14 @@ def _holders_of(value: Any) -> Iterator[tuple[str, str]]:
         ):
             held = [name for name, each in list(names.items()) if each is value]
             yield from ((module_name, name) for name in held if name.isidentifier())
+
+
+def _free_names(definition: ast.AST) -> list[ast.Name]:
+    nodes = list(ast.walk(definition))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    local = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    local |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    return [name for name in names if name.id not in local]
 
 
 def _definition_of(function: FunctionType) -> ast.Lambda | ast.FunctionDef | ast.AsyncFunctionDef:

@@ -14,7 +14,8 @@ from loopreplay.fuzzer.layout import laid_out
 from loopreplay.fuzzer.references import Namespace, Unwritable
 from loopreplay.fuzzer.trials import Trial
 
-_BUILDERS = re.compile(r"\b(call|cut|drop|error|forever|reply|slow|think)\(")
+_BUILDERS = ("call", "cut", "drop", "error", "forever", "reply", "slow", "think")
+_BUILDER_CALL = re.compile(rf"\b({'|'.join(_BUILDERS)})\(")
 _LONGEST_PERIOD = 3
 
 # Given the namespace to write in, the lines that run the loop against `model`.
@@ -25,14 +26,14 @@ def regression_test(
     trial: Trial, model_options: Mapping[str, Any], outer_scripts: Sequence[Script], body: Body
 ) -> str:
     assert trial.finding is not None
-    names = Namespace()
+    names = Namespace(reserved={"model", *_BUILDERS})
     steps = [_step_source(each.step, names) for each in trial.served_before_finding]
     arguments = [*_folded(steps, endless=trial.endless), *keywords(model_options, names)]
     lines = [statement(f"FakeModel({', '.join(arguments)})", "model = ")]
     for match, branch in (branch for script in outer_scripts for branch in script.branches):
         parts = [names.argument(match, "match"), *(_step_source(step, names) for step in branch)]
         lines.append(statement(f"model.when({', '.join(parts)})"))
-    for name in ("FakeModel", *_BUILDERS.findall("\n".join(lines))):
+    for name in ("FakeModel", *_BUILDER_CALL.findall("\n".join(lines))):
         names.imported("loopreplay", name)
     lines += body(names)
     title = re.sub(r"[^a-z0-9]+", "_", trial.finding.id.lower()).strip("_")
