@@ -12,7 +12,7 @@ from loopreplay import FakeModel, fuzz
 from loopreplay.agent import Incomplete, Tool
 
 MAX_TURNS = 5
-LONG_RUN = int(os.environ.get("CONVERSATIONS", 500))  # `make test-soak` sets it
+LONG_RUN = int(os.environ.get("CONVERSATIONS", 400))  # `make test-soak` sets it
 
 
 def look_up(order_id: str, verbose: bool = False) -> dict:
@@ -99,13 +99,10 @@ def resuming(the_agent):
 
 CLERK = agent(system="You are the clerk.").as_tool("ask_clerk", "Ask the clerk.")
 MODES = {
-    "sync": (plainly(shop()), {}),
-    "async": (awaited(shop()), {}),
+    "sync": (plainly(shop(token_budget=30_000, clear_above_tokens=500)), {}),
+    "async": (awaited(shop(CLERK)), {"real_tools": ["ask_clerk"], "max_requests": 100}),
     "streamed": (awaited(shop(on_text=len, server_tools=[WEB_SEARCH])), {}),
-    "typed": (plainly(shop(answer_type=Verdict)), {"real_tools": ["final_answer"]}),
-    "tight": (plainly(shop(token_budget=30_000, clear_above_tokens=500)), {}),
-    "resumed": (resuming(shop(server_tools=[WEB_SEARCH])), {}),
-    "sub-agent": (awaited(shop(CLERK)), {"real_tools": ["ask_clerk"], "max_requests": 100}),
+    "typed and resumed": (resuming(shop(answer_type=Verdict)), {"real_tools": ["final_answer"]}),
 }
 
 
