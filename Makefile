@@ -4,7 +4,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet
 PYTEST_FLAGS := -n auto --random-order
 
-.PHONY: demo test test-slow test-soak test-old-sdk test-pythons lint bench node
+.PHONY: demo test test-slow test-soak test-old-sdk test-frameworks test-pythons lint bench node
 
 demo: $(VENV)/.installed
 	$(BIN)/loopreplay demo
@@ -25,6 +25,21 @@ test-old-sdk:
 	$(subst $(VENV),.venv-old-sdk,$(INSTALL)) --editable . anthropic==0.73.0 \
 		pytest-xdist pytest-random-order pytest-asyncio
 	$(subst $(VENV),.venv-old-sdk,$(BIN))/python -m pytest $(PYTEST_FLAGS)
+
+# CrewAI pins older SDKs than the others, so it has an environment of its own. To record the
+# cassettes again from their script: make test-frameworks RECORD=all ONLY=replayed
+FRAMEWORKS := examples/frameworks
+RECORD ?= none
+FRAMEWORK_FLAGS = --loop-record=$(RECORD) -k "$(ONLY)" --durations=8
+test-frameworks: .venv-frameworks/.pinned .venv-crewai/.pinned
+	$(subst $(VENV),.venv-frameworks,$(BIN))/python -m pytest $(FRAMEWORK_FLAGS) $(FRAMEWORKS) \
+		--ignore=$(FRAMEWORKS)/test_crewai.py
+	$(subst $(VENV),.venv-crewai,$(BIN))/python -m pytest $(FRAMEWORK_FLAGS) $(FRAMEWORKS)/test_crewai.py
+
+.venv-%/.pinned: $(FRAMEWORKS)/requirements-%.txt pyproject.toml | $(VENV)/.installed-dev
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --editable . --requirements $<
+	touch $@
 
 # Needs python3.12 and python3.13 on the PATH, or PYTHONS="path path".
 PYTHONS ?= python3.12 python3.13

@@ -45,6 +45,7 @@ _EVERYDAY_ROUTES = re.compile(
     re.VERBOSE,
 )
 _PROMPT_FIELDS = {"contents", "input", "inputs", "message", "messages", "prompt", "query", "texts"}
+_REQUEST_FIELDS = {"conversation", "input", "messages", "model", "previous_response_id", "prompt"}
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 
 
@@ -70,7 +71,7 @@ def is_a_lookalike(http: HttpRequest) -> bool:
     if "form" in http.headers.get("content-type", ""):
         return True
     fields = _fields(http.body)
-    return bool(fields) and fields.keys().isdisjoint({"model", "messages", "input"})
+    return bool(fields) and _REQUEST_FIELDS.isdisjoint(fields)
 
 
 def is_a_trace_upload(http: HttpRequest) -> bool:

@@ -65,6 +65,8 @@ def _functions_in(tool: Any) -> list[Any]:
     held = [getattr(tool, attribute, None) for attribute in _FUNCTION_ATTRIBUTES]
     if functions := [function for function in held if callable(function)]:
         return functions
+    if inspect.isroutine(wrapped := getattr(tool, "__wrapped__", None)):
+        return [wrapped]
     methods = {name: getattr(tool, name, None) for name in _METHOD_NAMES}
     names = [name for name, method in methods.items() if _is_python(method)]
     twins = {"_run": "_arun", "run": "arun"}

@@ -1,0 +1,33 @@
+"""The shrunk script of each fuzz finding, by its id. docs/frameworks.md explains them."""
+
+import pytest
+from loopreplay import FakeModel, LoopFailure, call, cut, drop, reply
+
+LOOK_UP = call("order_status", order_id="A-17")
+RAN = LOOK_UP.returns("It is lost.")
+FIRST, SECOND = "It is lost.", "The refund is on its way."
+
+SCRIPTS = {
+    "honest-finish:broken": [FIRST, drop(SECOND, at=1, silent=True)],
+    "honest-finish:cut": [FIRST, cut(SECOND)],
+    "honest-finish:refused": [FIRST, reply(SECOND, stop="refusal")],
+    "honest-finish:stopped": [FIRST, reply(SECOND, stop="schema_enforcement_failed")],
+    "no-crash:ToolError@chat": [LOOK_UP.raises(RuntimeError("The database is down."))],
+    "no-cut-call:broken": [drop(RAN, at=1, silent=True)],
+    "no-cut-call:cut": [cut(reply(RAN, "I will look it up."))],
+    "no-cut-call:refused": [reply(RAN, stop="refusal")],
+    "no-cut-call:stopped": [reply(RAN, stop="schema_enforcement_failed")],
+    "valid-request:text-whitespace": ["\n\n"],
+    "valid-request:user-content-empty": [LOOK_UP.returns("")],
+}
+
+
+def known(*ids):
+    return {finding: SCRIPTS[finding] for finding in ids}
+
+
+def found_by(steps, scenario, tools, raises):
+    """The id of the failure that these steps bring about."""
+    with pytest.raises(LoopFailure) as failure:
+        FakeModel(*steps, tools=tools).run(scenario, raises=raises)
+    return failure.value.id

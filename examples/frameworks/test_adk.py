@@ -1,0 +1,44 @@
+import asyncio
+
+import pytest
+from google.adk.agents.invocation_context import LlmCallsLimitExceededError
+from loopreplay import FakeModel, fuzz
+
+from adk_agent import TOOLS, chat
+from conversation import ANSWER, QUESTIONS, REFUND, script
+from findings import found_by, known
+from shop import Incomplete
+
+GIVES_UP = (Incomplete, LlmCallsLimitExceededError)
+KNOWN = known(
+    "no-crash:ToolError@chat",
+    "no-cut-call:cut",
+    "no-cut-call:refused",
+    "valid-request:text-whitespace",
+)
+
+
+def scenario():
+    return asyncio.run(chat(QUESTIONS))
+
+
+def test_scripted():
+    with FakeModel(*script(REFUND.returns("The card has expired.")), tools=TOOLS) as model:
+        assert scenario() == "The card has expired."
+    assert "lost" in model.transcript.calls[0].result.text
+
+
+@pytest.mark.fake_model(*script())  # answers only while recording
+@pytest.mark.cassette(tools=TOOLS)
+def test_replayed(transcript):
+    assert scenario() == ANSWER
+    assert transcript.tool_names == ["order_status", "refund"]
+
+
+def test_fuzzed():
+    fuzz(scenario, tools=TOOLS, raises=GIVES_UP, seed=0, skip=KNOWN)
+
+
+@pytest.mark.parametrize("finding", KNOWN)
+def test_known_finding(finding):
+    assert found_by(KNOWN[finding], scenario, TOOLS, GIVES_UP) == finding

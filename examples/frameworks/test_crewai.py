@@ -1,0 +1,45 @@
+import pytest
+from crewai.llms.base_llm import EmptyLLMResponseError
+from loopreplay import FakeModel, fuzz
+
+from conversation import ANSWER, QUESTIONS, REFUND, script
+from crewai_agent import TOOLS, chat
+from findings import LOOK_UP, found_by, known
+
+GIVES_UP = EmptyLLMResponseError
+KNOWN = known(
+    "honest-finish:cut",
+    "honest-finish:refused",
+    "honest-finish:stopped",
+    "no-cut-call:cut",
+    "no-cut-call:refused",
+    "no-cut-call:stopped",
+    "valid-request:user-content-empty",
+)
+KNOWN["valid-request:text-whitespace"] = [LOOK_UP.returns(" ")]
+
+
+def scenario():
+    return chat(QUESTIONS)
+
+
+def test_scripted():
+    with FakeModel(*script(REFUND.returns("The card has expired.")), tools=TOOLS) as model:
+        assert scenario() == "The card has expired."
+    assert "lost" in model.transcript.calls[0].result.text
+
+
+@pytest.mark.fake_model(*script())  # answers only while recording
+@pytest.mark.cassette(tools=TOOLS)
+def test_replayed(transcript):
+    assert scenario() == ANSWER
+    assert transcript.tool_names == ["order_status", "refund"]
+
+
+def test_fuzzed():
+    fuzz(scenario, tools=TOOLS, raises=GIVES_UP, seed=0, skip=KNOWN, examples=100)
+
+
+@pytest.mark.parametrize("finding", KNOWN)
+def test_known_finding(finding):
+    assert found_by(KNOWN[finding], scenario, TOOLS, GIVES_UP) == finding
