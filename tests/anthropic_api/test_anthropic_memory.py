@@ -1,6 +1,7 @@
 """A server that runs for days forgets, so its memory levels off."""
 
 import gc
+import sys
 import tracemalloc
 
 import pytest
@@ -24,6 +25,8 @@ def small_tables(monkeypatch):
 
 
 def bytes_held():
+    # Python's own bounded cache of attribute names gains a string from each `match`.
+    (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
     gc.collect()
     # The JSON parser keeps short strings in a bounded table of its own, which is slow to fill.
     others = [tracemalloc.Filter(False, module.__file__) for module in (wire, tracemalloc)]
