@@ -47,8 +47,16 @@ class _Copying:
     def __init__(self, response: Any, forward: Forward) -> None:
         self._response = response
         self._forward = forward
+        # OpenAI's SDK iterates a second time, to drain what follows a stream's last event.
+        self._chunks, self._async_chunks = self._copy(), self._copy_async()
 
     def __iter__(self) -> Iterator[bytes]:
+        return self._chunks
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self._async_chunks
+
+    def _copy(self) -> Iterator[bytes]:
         try:
             for chunk in self._response.iter_bytes():
                 self._forward.feed(chunk)
@@ -60,7 +68,7 @@ class _Copying:
         finally:
             self._forward.end()
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
+    async def _copy_async(self) -> AsyncIterator[bytes]:
         try:
             async for chunk in self._response.aiter_bytes():
                 self._forward.feed(chunk)

@@ -16,7 +16,8 @@ class ResponsesStorage(Storage):
     last_events = ("response.completed", "response.incomplete", "response.failed", "error")
 
     def plain_request(self, body: JsonObject) -> JsonObject:
-        plain = without(body, stream=False)
+        # The cache key does not change the answer, and the Agents SDK draws one for each run.
+        plain = without({**body, "prompt_cache_key": None}, stream=False)
         match plain.get("input"):
             case [only]:
                 match self.plain_item("input", only):
