@@ -1,5 +1,7 @@
 import pytest
+from crewai import Agent
 from crewai.llms.base_llm import EmptyLLMResponseError
+from crewai.tools import BaseTool
 from loopreplay import FakeModel, fuzz
 
 from conversation import ANSWER, QUESTIONS, REFUND, script
@@ -43,3 +45,18 @@ def test_fuzzed():
 @pytest.mark.parametrize("finding", KNOWN)
 def test_known_finding(finding):
     assert found_by(KNOWN[finding], scenario, TOOLS, GIVES_UP) == finding
+
+
+def test_tool_class_goes_by_the_name_that_the_model_sees():
+    class LookUp(BaseTool):
+        name: str = "Order Status"
+        description: str = "Look an order up."
+
+        def _run(self, order_id: str) -> str:
+            return "It has arrived."
+
+    tools = [LookUp()]
+    agent = Agent(role="Support", goal="Help.", backstory="", llm="openai/gpt-4.1", tools=tools)
+    with FakeModel(LOOK_UP.returns("It is lost."), default="Sorry.", tools=tools) as model:
+        agent.kickoff(QUESTIONS[0])
+    assert model.transcript.calls[0].result.text == "It is lost."

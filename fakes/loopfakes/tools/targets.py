@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -15,7 +16,11 @@ DISPATCHER = "*"
 
 # Where SDK and framework tool objects keep the user's function, and what tool classes call it.
 _FUNCTION_ATTRIBUTES = ("func", "coroutine", "function", "fn", "_tool_func")
-_METHOD_NAMES = ("_run", "_arun", "run", "arun", "execute", "call", "invoke", "forward", "__call__")
+_METHOD_NAMES = (
+    *("_run", "_arun", "run", "arun", "run_async", "execute", "call", "invoke", "forward"),
+    *("on_invoke_tool", "__call__"),
+)
+_ASYNC_TWINS = {"_run": "_arun", "run": "arun"}
 
 Tools = Iterable[Any] | Mapping[str, Any]
 
@@ -51,6 +56,8 @@ def _targets_of(name: Any, tool: Any) -> list[Target]:
             'that runs the tool, as in tools={"name": function}, or the loop\'s dispatcher, as in '
             'tools={"*": execute_tool}.'
         )
+    if name is None and (members := _members_of(tool)):
+        return find_targets(members)
     functions = [tool] if _is_function(tool) else _functions_in(tool)
     if not functions:
         raise InputError(
@@ -61,6 +68,14 @@ def _targets_of(name: Any, tool: Any) -> list[Target]:
     return [_target(name or own_name, function) for function in functions]
 
 
+def _members_of(tool: Any) -> Any:
+    """The tools of a set: LangGraph's `ToolNode`, pydantic-ai's `FunctionToolset`, an agent."""
+    members = getattr(tool, "tools_by_name", None)
+    if members is None and not _is_function(tool) and not _functions_in(tool):
+        members = getattr(tool, "tools", None)
+    return members if isinstance(members, dict | list | tuple) else None
+
+
 def _functions_in(tool: Any) -> list[Any]:
     held = [getattr(tool, attribute, None) for attribute in _FUNCTION_ATTRIBUTES]
     if functions := [function for function in held if callable(function)]:
@@ -69,8 +84,7 @@ def _functions_in(tool: Any) -> list[Any]:
         return [wrapped]
     methods = {name: getattr(tool, name, None) for name in _METHOD_NAMES}
     names = [name for name, method in methods.items() if _is_python(method)]
-    twins = {"_run": "_arun", "run": "arun"}
-    return [methods[name] for name in names if name in (names[0], twins.get(names[0]))]
+    return [methods[name] for name in names if name in (names[0], _ASYNC_TWINS.get(names[0]))]
 
 
 def _target(name: str | None, function: Any) -> Target:
@@ -121,7 +135,12 @@ def _own_name(function: Any) -> str | None:
 
 def _name(tool: Any) -> str | None:
     names = (getattr(tool, attribute, None) for attribute in ("name", "tool_name"))
-    return next((name for name in names if isinstance(name, str)), None)
+    name = next((name for name in names if isinstance(name, str)), None)
+    if name and any(base.__module__.startswith("crewai.") for base in type(tool).__mro__):
+        # CrewAI offers "Order Status" to the model as order_status.
+        utilities = importlib.import_module("crewai.utilities.string_utils")
+        return str(getattr(utilities, "sanitize_tool_name", str)(name))
+    return name
 
 
 def _is_schema(tools: Mapping[str, Any]) -> bool:
