@@ -8,6 +8,7 @@ from typing import Any
 from jsonschema import Draft202012Validator
 from referencing import Registry
 
+from loopfakes.patterns import matching
 from loopfakes.wire import Json, JsonObject
 
 _MAX_DEPTH = 12
@@ -44,8 +45,7 @@ def example(
     """An inert value for `schema`, with its `optional` properties or without.
 
     Different variants give different values where the schema allows. With `telling`, so do the
-    properties of one object, and an object of any properties gets one. A pattern is only met if
-    the schema has an example or a default.
+    properties of one object, and an object of any properties gets one.
     """
     return _Examples(schema, variant, optional, telling).value(schema, 0)
 
@@ -183,12 +183,12 @@ def _alike_before(kinds: list[Json], at: int) -> int:
 
 
 def _string(schema: JsonObject, variant: int, label: str) -> str:
-    if "pattern" in schema:
-        offered = [*(_get(schema, "examples", list) or []), schema.get("default")]
-        if fitting := [each for each in offered if isinstance(each, str)]:
-            return fitting[variant % len(fitting)]
     if template := _FORMATS.get(_get(schema, "format", str)):
         return template.format(n=variant % 28 + 1)
+    if pattern := _get(schema, "pattern", str):
+        offered = [*(_get(schema, "examples", list) or []), matching(pattern, variant)]
+        if fitting := [each for each in offered if isinstance(each, str)]:
+            return fitting[variant % len(fitting)]
     stem = f"sample-{label}-" if label.isascii() and label.isidentifier() else "sample"
     text = f"{stem}{variant + 1}".ljust(min(_get(schema, "minLength", int) or 0, _MAX_LENGTH), "x")
     most = _get(schema, "maxLength", int)

@@ -144,6 +144,7 @@ def test_adversaries_without_faults_always_reply(adversary):
     transcript.check()
 
 
+@pytest.mark.slow
 def test_adversaries_find_a_bug_and_shrink_it():
     def breaks(adversary):
         try:

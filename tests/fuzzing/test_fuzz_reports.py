@@ -148,6 +148,10 @@ def test_a_pass_says_what_it_covered():
     assert "The systematic sweep of this loop needs examples=" in str(report)
 
 
+def test_a_tool_that_never_ran_is_named():
+    assert "never run by the loop: lookup." in str(fuzzed(lambda: loop(lambda call: "Declined.")))
+
+
 def test_a_seed_repeats_a_run_whatever_was_imported_since(client, tmp_path, monkeypatch):
     def traces(seed):
         return list(map(str, transcripts_of(lambda: [ask(client)], examples=90, seed=seed)))

@@ -2,6 +2,7 @@
 
 import datetime
 import enum
+import re
 import uuid
 from typing import Annotated, Literal
 
@@ -48,8 +49,31 @@ def test_an_example_fits_its_schema(kind, variant, optional):
 
 
 @pytest.mark.parametrize(
+    "pattern",
+    [
+        r"^ORD-\d{5}$",
+        r"^[A-Z][a-z]+$",
+        r"^(GET|POST) /\S*$",
+        r"^[^/\s]+\.(?:py|js)$",
+        r"^[à-é]\w?.$",
+    ],
+)
+def test_a_pattern_is_met_in_several_ways(pattern):
+    values = {example({"type": "string", "pattern": pattern}, variant=at) for at in range(3)}
+    assert len(values) == 3
+    assert all(re.search(pattern, value) for value in values)
+
+
+@pytest.mark.parametrize(
     "schema",
-    [{"$ref": "#"}, {"$ref": "#/missing"}, {"type": "array", "minItems": 10**9}, {"type": 3}],
+    [
+        {"$ref": "#"},
+        {"$ref": "#/missing"},
+        {"type": "array", "minItems": 10**9},
+        {"type": 3},
+        {"pattern": "(x{99999}){99999}"},
+        {"pattern": "(unclosed"},
+    ],
 )
 def test_a_broken_or_endless_schema_still_gives_a_small_value(schema):
     assert len(repr(example(schema))) < 100_000

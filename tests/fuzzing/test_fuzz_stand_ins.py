@@ -6,6 +6,7 @@ import functools
 import inspect
 import json
 import sqlite3
+from typing import TypedDict
 
 import pytest
 from pydantic import BaseModel
@@ -76,11 +77,11 @@ def runs_of(scenario, **options):
     return [run for each in transcripts_of(scenario, **options) for run in each.runs]
 
 
-def values_from(tool, **options):
+def values_from(tool, examples=ONE_TOOL_SWEPT, **options):
     def scenario():
         return loop(lambda call: tool(**call.input))
 
-    runs = runs_of(scenario, tools={"lookup": tool}, examples=ONE_TOOL_SWEPT, **options)
+    runs = runs_of(scenario, tools={"lookup": tool}, examples=examples, **options)
     return [run.value for run in runs if run.error is None]
 
 
@@ -160,6 +161,18 @@ def test_a_model_is_built_from_its_annotation():
         raise RealToolRan
 
     assert {type(value) for value in values_from(order)} == {Order, type(None)}
+
+
+def test_a_typed_dict_is_built_from_its_annotation():
+    class Row(TypedDict):
+        label: str
+        day: datetime.date
+
+    def rows(key, limit=5) -> list[Row] | None:
+        raise RealToolRan
+
+    [first, *_] = values_from(rows, examples=2)
+    assert first == [{"label": "run-0001x", "day": datetime.date(2030, 1, 1)}]
 
 
 def test_a_sample_gives_the_shape():

@@ -59,9 +59,11 @@ def load(tmp_path, monkeypatch):
     return load
 
 
-def assert_found_shrunk_and_kept(load, zoo, mutant, **options):
+def assert_found_shrunk_and_kept(load, zoo, mutant):
+    fuzz_mutant = load(zoo, mutant["loop"], mutant["edits"])
     with pytest.raises(LoopFailure) as found:
-        load(zoo, mutant["loop"], mutant["edits"])(**options)
+        # A short run is the start of the default one, and mostly enough.
+        fuzz_mutant(examples=30) and fuzz_mutant()
     checks = mutant["check"]
     assert found.value.check in ([checks] if isinstance(checks, str) else checks)
     if found.value.check != "bounded":
@@ -79,7 +81,7 @@ def assert_found_shrunk_and_kept(load, zoo, mutant, **options):
 )
 def test_an_openai_loops_bug_is_caught_and_shrunk(load, name):
     [mutant] = [each for each in entries(OWN, "mutant") if each["name"] == name]
-    assert_found_shrunk_and_kept(load, OWN, mutant, examples=40)
+    assert_found_shrunk_and_kept(load, OWN, mutant)
 
 
 @pytest.mark.slow

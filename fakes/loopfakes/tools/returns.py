@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import ast
 import collections.abc
+import functools
 import inspect
 import textwrap
 import typing
 from collections.abc import Iterator
-from types import FunctionType, SimpleNamespace
+from types import FunctionType, SimpleNamespace, UnionType
 from typing import Any
+
+import typing_extensions
 
 UNKNOWN: Any = object()
 
@@ -44,12 +47,27 @@ def annotated_result(function: FunctionType) -> Any:
     try:
         holder = SimpleNamespace(__annotations__={"return": function.__annotations__["return"]})
         hint = typing.get_type_hints(holder, function.__globals__, include_extras=True)["return"]
+        hint = _known_to_pydantic(hint)
     except Exception:  # there is none, or it names what only a type checker imports
         return UNKNOWN
     if not is_generator(function):
         return hint
     items = typing.get_args(hint) if typing.get_origin(hint) in _GENERATORS else ()
     return items[0] if items else UNKNOWN
+
+
+def _known_to_pydantic(hint: Any, depth: int = 0) -> Any:
+    """Before Python 3.12, pydantic refuses the standard library's own `TypedDict`."""
+    if depth > _MAX_DEPTH:
+        return Any
+    inner = functools.partial(_known_to_pydantic, depth=depth + 1)
+    if typing.is_typeddict(hint):
+        fields = {name: inner(kind) for name, kind in typing.get_type_hints(hint).items()}
+        return typing.cast(Any, typing_extensions.TypedDict)(hint.__name__, fields)
+    origin, members = typing.get_origin(hint), typing.get_args(hint)
+    if (changed := tuple(map(inner, members))) == members:
+        return hint
+    return typing.cast(Any, typing.Union if origin is UnionType else origin)[changed]
 
 
 def written_result(function: FunctionType) -> Any:

@@ -30,7 +30,7 @@ from loopreplay.fuzzer.plans import (
     Use,
 )
 
-_UNKNOWN_NAME = "no_such_tool"
+UNKNOWN_NAME = "no_such_tool"
 _ALMOST_ALL = 0.99
 
 
@@ -150,7 +150,7 @@ class Composer:
     def _call(self, use: Use, request: Request) -> Call:
         if use.tool == UNKNOWN_TOOL:
             # No arguments, since some loops pass them on without looking at the name.
-            return self._acted(Call(_UNKNOWN_NAME, {}), use)
+            return self._acted(Call(UNKNOWN_NAME, {}), use)
         tool, last = callable_tools(request, self._toolkit)[use.tool], self.numbering.last_call
         if use.arguments == "repeated" and last and last.name == tool.name:
             return self._acted(last, use)

@@ -15,6 +15,8 @@ class Coverage:
     requests: int = 0
     tried: Counter[str] = field(default_factory=Counter)  # in how many conversations
     excused: set[str] = field(default_factory=set)  # the ids of skipped findings that occurred
+    ran: set[str] = field(default_factory=set)  # the tools that the loop ran
+    called: set[str] = field(default_factory=set)  # those with a stand-in that the model called
     notes: dict[str, None] = field(default_factory=dict)
     _unchecked: Counter[str] = field(default_factory=Counter)
     _reasons: dict[str, str] = field(default_factory=dict)
@@ -33,6 +35,8 @@ class Coverage:
         self.tried.update({name for move in moves for name in behaviours(move)})
         if trial.plan.cycle and len(trial.served) > len(trial.plan):
             self.tried["never stopping"] += 1
+        self.ran.update(run.name for run in trial.transcript.runs)
+        self.called.update(call.name for call in trial.transcript.calls if call.behaviour)
         self.excused.update(finding.id for finding in trial.verdict.excused)
         if trial.had_to_finish:
             self.excused.add(TOO_MANY_REQUESTS)
@@ -51,6 +55,8 @@ class Coverage:
         self.requests += other.requests
         self.tried.update(other.tried)
         self.excused |= other.excused
+        self.ran |= other.ran
+        self.called |= other.called
         self.notes |= other.notes
         self._unchecked.update(other._unchecked)
         self._reasons |= other._reasons

@@ -17,8 +17,10 @@ from loopfakes.skipping import skipped
 from loopfakes.stage.rehearsal import Raises, all_checks, exception_types
 from loopfakes.tools.stand_ins import Toolkit
 from loopfakes.tools.targets import Tools, find_targets
+from loopfakes.trace import printable
 from loopfakes.transcript import Terms, Transcript
 from loopreplay.fuzzer.adversary import Setting
+from loopreplay.fuzzer.composing import UNKNOWN_NAME
 from loopreplay.fuzzer.coverage import Coverage
 from loopreplay.fuzzer.database import SavedPlans
 from loopreplay.fuzzer.recordings import recorded_steps
@@ -114,7 +116,7 @@ def explore(
             "loop when it is called, through Anthropic's or OpenAI's API."
         )
     if uncalled := [name for name, may in search.survey.offered.items() if not may]:
-        note = f"Never called, for lack of a stand-in in tools=: {', '.join(uncalled)}."
+        note = f"Never called, for lack of a stand-in in tools=: {printable(', '.join(uncalled))}."
         search.coverage.notes[note] = None
     failures = [_failure(each, subject, options) for each in search.found.values()]
     transcripts = {key: each.trial.transcript for key, each in search.found.items()}
@@ -137,6 +139,8 @@ def summarise(results: Sequence[Results], options: Options) -> tuple[Report, lis
         stale = [name for name in skip if is_finding_id(name) and name not in coverage.excused]
         cautions += [f"{name} is skipped, but no longer occurs. Take it out." for name in stale]
     notes = [*coverage.notes, *cautions]
+    if idle := sorted(coverage.called - coverage.ran - {UNKNOWN_NAME}):
+        notes.append(f"Called, but never run by the loop: {printable(', '.join(idle))}.")
     if not shortest and (sweep_size := results[0].sweep_size) > options.examples:
         notes.append(f"The systematic sweep of this loop needs examples={sweep_size}.")
     not_checked = coverage.not_checked | {

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from itertools import count
-from typing import get_args
+from typing import TypeVar, get_args
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis import strategies as st
@@ -34,29 +36,49 @@ from loopreplay.fuzzer.plans import (
 ALL_ENDINGS: tuple[Ending, ...] = get_args(Ending)
 ENDINGS_WITHOUT_FAULTS = tuple(each for each in ALL_ENDINGS if each not in (*BREAKS, *FAULTS))
 
+T = TypeVar("T")
+
 _LARGEST_BATCH = 500
+_BYTES_IN_A_MOVE = 15
+_USES = (
+    *[Use()] * 24,
+    *(Use(arguments=arguments) for arguments in get_args(ArgumentsKind)),
+    *(Use(value=value) for value in get_args(ValueKind)),
+    *(Use(error=error) for error in get_args(ErrorKind)),
+    *[Use(late=True), Use(UNKNOWN_TOOL)] * 3,
+)
+_OTHER_PARTS: tuple[Part | None, ...] = (  # None stands for a call
+    *(Say(), *[None] * 6, *map(Say, get_args(TextKind))),
+    *(Ponder(), Ponder(), Ponder(redacted=True), Search(), Search(pending=True)),
+)
 
 
 def plans(endings: Collection[str] = ALL_ENDINGS, tool_count: int = 12) -> st.SearchStrategy[Plan]:
-    # A draw costs about as much as a tenth of a request, so each picks a whole part or ending.
-    tools = range(max(tool_count, 1))
-    uses = st.one_of(
-        st.sampled_from([Use(tool) for tool in tools]),
-        st.sampled_from([use for tool in tools for use in _unusual_uses(tool)]),
-    )
-    others: list[Part] = [Say(kind) for kind in get_args(TextKind)]
-    others += [Ponder(), Say(), Ponder(redacted=True), Search(), Search(pending=True)]
-    parts = st.lists(uses | st.sampled_from(others), max_size=4).map(tuple)
-    moves = st.one_of(
-        st.just(ANSWER),
-        st.lists(uses, min_size=1, max_size=3).map(lambda drawn: Move(tuple(drawn))),
-        parts.map(Move),
-        st.tuples(parts, st.sampled_from(list(_ended(endings)))).map(
-            lambda pair: Move(pair[0], pair[1].ending, pair[1].at, pair[1].status, pair[1].outage)
-        ),
-    )
-    cycles = st.just(()) | st.lists(moves, max_size=2).map(tuple)
+    # A draw costs about a tenth of a request, so one draw of bytes settles all of a move.
+    decode = partial(_move, endings=list(_ended(endings)), tools=range(max(tool_count, 1)))
+    moves = st.binary(min_size=_BYTES_IN_A_MOVE, max_size=_BYTES_IN_A_MOVE).map(decode)
+    cycles = st.just(()) | st.lists(moves, min_size=1, max_size=2).map(tuple)
     return st.builds(Plan, st.lists(moves, max_size=12).map(tuple), cycles, st.booleans())
+
+
+def _move(choices: bytes, endings: Sequence[Move], tools: range) -> Move:
+    """Each byte picks from a list that starts with what is plainest."""
+    unused = iter(choices)
+
+    def pick(options: Sequence[T]) -> T:
+        return options[next(unused) * len(options) // 256]
+
+    def use() -> Use:
+        chosen = pick(_USES)
+        return chosen if chosen.tool == UNKNOWN_TOOL else replace(chosen, tool=pick(tools))
+
+    kind = pick(("answer", "calls", "calls", "calls", "mixed", "mixed", "ended", "ended"))
+    if kind == "answer":
+        return ANSWER
+    if kind == "calls":
+        return Move(tuple(use() for _ in range(pick((1, 1, 2, 3)))))
+    parts = tuple(pick(_OTHER_PARTS) or use() for _ in range(pick((1, 2, 0, 3, 4))))
+    return replace(pick(endings), parts=parts) if kind == "ended" else Move(parts)
 
 
 def drawn_plans(strategy: st.SearchStrategy[Plan], first_seed: int, wanted: int) -> Iterator[Plan]:
@@ -91,18 +113,11 @@ def _batch(strategy: st.SearchStrategy[Plan], key: str, size: int) -> list[Plan]
     return drawn[::-1]  # Hypothesis starts with the simplest, which the sweep has tried
 
 
-def _unusual_uses(tool: int) -> Iterator[Use]:
-    yield from (Use(tool, arguments) for arguments in get_args(ArgumentsKind))
-    yield from (Use(tool, value=value) for value in get_args(ValueKind))
-    yield from (Use(tool, error=error) for error in get_args(ErrorKind))
-    yield from (Use(tool, late=True), Use(UNKNOWN_TOOL))
-
-
 def _ended(endings: Collection[str]) -> Iterator[Move]:
     for ending in (each for each in ALL_ENDINGS if each in endings):
         if ending == "http-error":
             yield from (Move((), ending, status=status) for status in (529, 429, 500, 400, 403))
         if ending in FAULTS:
             yield from (Move((), ending, outage=outage) for outage in (False, True))
-        else:
+        elif ending != "whole":
             yield from (Move((), ending, at) for at in (0.5, 1, 0.25))
