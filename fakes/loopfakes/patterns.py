@@ -8,7 +8,6 @@ from __future__ import annotations
 import importlib
 import re
 import string
-import warnings
 from typing import Any
 
 _parser: Any = importlib.import_module("re._parser")
@@ -21,9 +20,8 @@ _MAX_LENGTH = 1000
 def matching(pattern: str, variant: int) -> str | None:
     """None if the pattern is not one of Python's. Lookarounds and back references are ignored."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return _sequence(_parser.parse(pattern), variant)
-    except (re.error, OverflowError, RecursionError):
+        return _sequence(_parser.parse(pattern), variant)
+    except (re.error, OverflowError, RecursionError, FutureWarning):
         return None
 
 

@@ -1,5 +1,6 @@
 """The adversary does what a real model could do to that request, and nothing else."""
 
+import json
 from contextlib import suppress
 from random import Random
 
@@ -54,6 +55,13 @@ def test_a_strict_tool_only_gets_arguments_that_fit():
 def test_tool_choice_is_obeyed():
     choice = {"type": "any", "disable_parallel_tool_use": True}
     assert {len(reply.calls) for reply in replies_to(tool_choice=choice) if reply.whole} == {1}
+
+
+def test_a_whole_answer_always_fits_the_output_format():
+    config = {"format": {"type": "json_schema", "schema": SHAPE}}
+    replies = replies_to(extra_body={"output_config": config})
+    answers = [reply.text for reply in replies if reply.stop == "end_turn"]
+    assert {misfit(json.loads(answer), SHAPE) for answer in answers} == {None}
 
 
 def test_a_server_tool_is_paused_but_never_called_as_the_loops_own():

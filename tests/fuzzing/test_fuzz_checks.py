@@ -135,6 +135,16 @@ def test_cut_text_may_be_marked_or_continued(client):
     assert play(continued, half, "two.").outcome == "One two."
 
 
+def test_a_returned_iterator_is_drained():
+    def lazily():
+        yield loop()
+
+    async def later():
+        yield loop()
+
+    assert play(lazily, "Done.").outcome == play(later, "Done.").outcome == ["Done."]
+
+
 def test_an_identical_call_may_run_again_or_share_a_result():
     def shared(calls):
         value = lookup(**calls[0].input)

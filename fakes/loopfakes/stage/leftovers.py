@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from types import FrameType
+from weakref import WeakSet
 
 from loopfakes.errors import LoopStopped
 from loopfakes.places import place_in_stack
@@ -19,6 +20,7 @@ _POLL_SECONDS = 0.0002
 class Leftovers:
     def __init__(self, crew: Crew, clock: Clock) -> None:
         self.places: dict[str, None] = {}  # where they were seen, in order
+        self._noted: WeakSet[threading.Thread] = WeakSet()
         self._crew = crew
         self._clock = clock
 
@@ -35,11 +37,11 @@ class Leftovers:
             elif thread in self._crew.guests:
                 self._crew.members.discard(thread)
             elif self._is_at_work(thread, frame):
-                self._note(frame)
+                self._note(thread, frame)
                 # What a library keeps in the background may serve later conversations too.
                 (self._set_aside if is_users else self._crew.members.discard)(thread)
             else:
-                self._note(frame)
+                self._note(thread, frame)
 
     def dismiss(self) -> None:
         """The run is over. A stray that went on would reach the real tools and the network."""
@@ -65,7 +67,7 @@ class Leftovers:
                     return
                 for thread, frame in working:
                     if thread.ident in self._clock.deadlines:
-                        self._note(frame)
+                        self._note(thread, frame)
                 real_sleep(_POLL_SECONDS)
         finally:
             self._crew.unseen.discard(me)
@@ -87,6 +89,7 @@ class Leftovers:
         self._crew.members.discard(thread)
         self._crew.strays.add(thread)
 
-    def _note(self, frame: FrameType) -> None:
-        if place := place_in_stack(frame):
+    def _note(self, thread: threading.Thread, frame: FrameType) -> None:
+        if thread not in self._noted and (place := place_in_stack(frame)):
+            self._noted.add(thread)
             self.places[f"{place.function} in {place.file}"] = None

@@ -98,7 +98,8 @@ class Composer:
         if ending == "pause_turn" and not any(isinstance(part, Search) for part in parts):
             return ANSWER
         parts = _in_order(parts, uses, may_wait=ending == "pause_turn" or bool(uses), ending=ending)
-        if move.parts and not parts:
+        must_answer = request.latitude.output_schema and ending in ("whole", "stop_sequence")
+        if (move.parts and not parts) or (must_answer and not uses and Say() not in parts):
             return ANSWER
         return Move(tuple(parts), ending, move.at if ending in (*CUTS, *BREAKS) else 0.5)
 

@@ -172,8 +172,8 @@ def _statement(module: str, name: str, local: str) -> str:
 
 
 def _holders_of(value: Any) -> Iterator[tuple[str, str]]:
-    """Where the user's modules keep it. A module finishes importing before those that use it."""
-    for module_name, module in list(sys.modules.items()):
+    """Where the user's modules keep it, with those last that are likely to have imported it."""
+    for module_name, module in sorted(sys.modules.items(), key=lambda pair: _is_entry(pair[0])):
         names = getattr(module, "__dict__", {})
         file = names.get("__file__")
         if isinstance(file, str) and (
@@ -181,6 +181,11 @@ def _holders_of(value: Any) -> Iterator[tuple[str, str]]:
         ):
             held = [name for name, each in list(names.items()) if each is value]
             yield from ((module_name, name) for name in held if name.isidentifier())
+
+
+def _is_entry(module_name: str) -> bool:
+    last = module_name.rpartition(".")[2]
+    return last.startswith(("test_", "conftest", "__")) or last.endswith("_test")
 
 
 def _free_names(definition: ast.AST) -> list[ast.Name]:

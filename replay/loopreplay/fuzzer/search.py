@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -107,7 +108,13 @@ class Search:
         budget = self._budget
         swept = [plan for plan in sweep(self.survey) if plan not in tried]
         self.sweep_size = len(tried) + len(swept)
-        yield from swept[budget.workers - 1 - budget.worker :: budget.workers]
+        # In turns, which the first worker sits out until the others have done as much as it has.
+        owners = (
+            worker
+            for turn in itertools.count()
+            for worker in range(int(turn < len(tried)), budget.workers)
+        )
+        yield from (plan for plan in swept if next(owners) == budget.worker)
         if not self._is_over():
             yield from self._random_plans({*tried, *swept})
 
