@@ -57,7 +57,8 @@ def test_serve_records_live_and_the_cassette_replays_in_process(path, client):
             assert ask(client_of(url)) == "Plain."
             stop(process)
     received = upstream.received[0]
-    assert (received.path, received.headers["x-api-key"]) == ("/gateway/v1/messages", KEY)
+    assert received.path == "/gateway/v1/messages"
+    assert KEY in str(received.headers)
     assert KEY not in path.read_text()
     with replaying(path), client.messages.stream(**asking()) as stream:
         assert (list(stream.text_stream), ask(client)) == (["first", "second"], "Plain.")

@@ -72,7 +72,9 @@ def ratio(path, client, turns, loop):
     return path.stat().st_size / len(json.dumps(messages))
 
 
-@pytest.mark.parametrize("loop", LOOPS)
+@pytest.mark.parametrize(
+    "loop", [pytest.param(name, marks=[pytest.mark.slow] * ("," not in name)) for name in LOOPS]
+)
 def test_200_turns_take_at_most_one_and_a_half_transcripts(path, client, loop):
     assert ratio(path, client, 200, loop) <= min(1.5, 1.05 * ratio(path, client, 20, loop))
 

@@ -1,3 +1,4 @@
+import importlib
 import re
 import shlex
 import shutil
@@ -284,7 +285,9 @@ def test_it(case, tmp_path):
 
 @pytest.fixture
 def pytest_in(pytester, monkeypatch, path, client):
-    record_answer(path, client)  # or pytester would unload what a first cassette imports
+    # Or pytester would unload, between its runs, what the first one imports.
+    importlib.import_module("loopreplay.pytest_plugin.scopes")
+    record_answer(path, client)
     pytester.makeini("[pytest]\nasyncio_default_fixture_loop_scope = function")
     monkeypatch.setenv("WORD", "Read")
 

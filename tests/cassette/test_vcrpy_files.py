@@ -95,7 +95,7 @@ def test_file_that_vcrpy_wrote_replays_strictly_and_imports_without_its_key(path
         assert miss_of(file, lambda: scenario("changed")).field.startswith("messages[2]")
 
 
-def interaction(body, headers=JSON, **request):
+def interaction(content, headers=JSON, **request):
     request = {
         "method": "POST",
         "uri": URL,
@@ -103,12 +103,13 @@ def interaction(body, headers=JSON, **request):
         **(request or {"body": json.dumps(asking())}),
     }
     listed = {name.title(): [value] for name, value in headers.items()}
-    response = {"status": {"code": 200, "message": "OK"}, "headers": listed, **body}
+    response = {"status": {"code": 200, "message": "OK"}, "headers": listed, **content}
     return {"request": request, "response": response}
 
 
 def listed(*interactions):
-    return yaml.safe_dump({"interactions": list(interactions), "version": 1}).encode()
+    data = {"interactions": list(interactions), "version": 1}
+    return yaml.dump(data, Dumper=yaml.CSafeDumper).encode()
 
 
 def packed(encoding, data):
@@ -138,9 +139,7 @@ FORMS = {
     ),
     "json file": lambda: json.dumps(
         {
-            "interactions": [
-                interaction({"body": {"string": ANSWER}}, uri=URL, body=json.dumps(asking()))
-            ],
+            "interactions": [interaction({"body": {"string": ANSWER}})],
             "note": "😀",
         },
         indent="\t",

@@ -41,7 +41,9 @@ def _pieces(data: bytes, encoding: str) -> Iterator[bytes]:
 
 
 def _inflated(data: bytes) -> Iterator[bytes]:
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # with a gzip or a zlib header
+    # Some servers send "deflate" without the zlib header, whose first byte ends in 8.
+    has_header = data.startswith(GZIP_MAGIC) or data[:1].hex().endswith("8")
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32 if has_header else -zlib.MAX_WBITS)
     try:
         for start in range(0, len(data), _PIECE):
             piece = inflater.decompress(data[start : start + _PIECE], _PIECE)

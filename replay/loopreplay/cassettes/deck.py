@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from loopfakes.engine import Engine, Responder
 from loopfakes.errors import InputError, LoopFailure, LoopWarning
@@ -41,12 +42,12 @@ class Deck:
         *,
         how_to_record: str,
         tools: Collection[str] = (),
-        is_shared: bool = False,
+        use: Literal["block", "program", "server"] = "block",
         make_engine: Callable[[Responder], Engine] | None = None,
     ) -> None:
         """Raises `InputError` for a file that is needed and cannot be read.
 
-        A cassette that `is_shared` serves any number of programs, so what was not played stays.
+        A server has any number of clients, so what none of them played is no failure, and stays.
         """
         self._path = path.absolute()  # the test may change its working directory
         self.shown_path = _shown(self._path)
@@ -64,7 +65,8 @@ class Deck:
         self.engine = make_engine(recorder) if make_engine else Engine(recorder, skip=options.skip)
         self.engine.transcript.hide_secrets = self.masks.hide
         self._tools = tools
-        self._is_shared = is_shared
+        self._use = use
+        self._is_shared = use == "server"
         self._overwrites = exists and mode == "all"
         recorded = files.load(path) if exists and mode != "all" else []
         self._playlist = Playlist(recorded, options, self.masks)
@@ -187,7 +189,10 @@ class Deck:
             self._keep_all_in_place()
         entries, spoilt = self._tape.finished()
         if spoilt:
-            self.warn(f"{self.shown_path} was not written, because {spoilt}.")
+            message = f"{self.shown_path} was not written, because {spoilt}."
+            if self._use == "program":  # its exit status is all that a build would see
+                raise LoopFailure(message, check="cassette")
+            self.warn(message)
             return
         with suppress(InputError):
             if self._tape.repeats(entries, lambda: files.load(self._path)):

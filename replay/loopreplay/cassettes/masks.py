@@ -136,6 +136,11 @@ class Masks:
         return self._values.get(name) or self._folders.get(name, unknown)
 
 
+def unescaped(text: str) -> str:
+    """Stored text for people to read, with its placeholders left in."""
+    return text.replace(f"{_OPENING}:", _OPENING)
+
+
 def _forms(text: str) -> dict[str, str]:
     """How text is spelled on its own, inside JSON, and inside a URL."""
     data = text.encode(errors="replace")

@@ -30,7 +30,11 @@ def open_for_server(
     if any("://" in text and not text.startswith("/") for text in ignore):
         raise InputError("--ignore takes no URL: the server sees only model requests.")
     deck = Deck(
-        path, options, how_to_record=_HOW_TO_RECORD, is_shared=for_ever, make_engine=make_engine
+        path,
+        options,
+        how_to_record=_HOW_TO_RECORD,
+        use="server" if for_ever else "program",
+        make_engine=make_engine,
     )
     absent = "" if path.exists() else f"{path} does not exist. "
     if deck.records and not has_upstream:

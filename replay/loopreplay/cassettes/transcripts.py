@@ -11,10 +11,12 @@ from loopfakes.engine import Engine, Responder
 from loopfakes.protocols import PROTOCOLS
 from loopfakes.tools.run import Run
 from loopfakes.transcript import Transcript
-from loopfakes.wire import HttpRequest
+from loopfakes.wire import HttpRequest, Json
 from loopreplay.cassettes import files
 from loopreplay.cassettes.entries import Entry
+from loopreplay.cassettes.fields import with_texts
 from loopreplay.cassettes.format.responses import played
+from loopreplay.cassettes.masks import unescaped
 from loopreplay.cassettes.tools.outcomes import behaviour_of
 from loopreplay.cassettes.tools.values import restored
 
@@ -22,7 +24,10 @@ from loopreplay.cassettes.tools.values import restored
 def read_transcript(path: str | os.PathLike[str]) -> Transcript:
     """The conversation in one of our cassettes or one of vcrpy's. Raises `InputError`."""
     engine = Engine(Responder())
-    transcribe(files.load(Path(path)), engine)
+    entries, done = files.load(Path(path)), dict[int, tuple[Json, Json]]()
+    for entry in entries:
+        entry.sent, entry.answer = with_texts([entry.sent, entry.answer], unescaped, done)
+    transcribe(entries, engine)
     return engine.transcript
 
 

@@ -82,6 +82,8 @@ class _Converter:
         else:
             entry = http_entry(http, self.masks)
         headers = _headers(response)
+        if found:  # a model's answer is never a gzip file, so there the magic number is enough
+            headers.setdefault("content-encoding", "identity")
         answer = HttpResponse(_status(response), headers, [self._body(response, headers)])
         if "content-type" not in headers and answer.body.startswith((b"event:", b"data:")):
             headers["content-type"] = "text/event-stream"  # some projects strip every header

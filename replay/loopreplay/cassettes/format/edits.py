@@ -9,12 +9,14 @@ import marshal
 import re
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import accumulate
 
 from loopfakes.wire import Json, JsonObject
 from loopreplay.cassettes.fields import REMOVED, shared_start
 
 _KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _STEP = re.compile(rf"(?:^|(?<=.)\.)({_KEY.pattern})|\[([0-9]{{1,9}})(?::([0-9]{{1,9}}))?\]")
+_SENTENCE_END = re.compile(r"(?<=\n)|(?<=\. )|(?<=\\n)")
 _MAX_STEPS = 32
 _TEXT_WORTH_KEEPING = 200  # characters that two strings must share to be stored as an edit
 _EDIT_BYTES = 24  # roughly what an edit costs beside its path and value
@@ -115,10 +117,26 @@ def _akin(old: Json, new: Json) -> bool:
 def _compare_texts(old: str, new: str, path: str, edits: Edits) -> bool:
     start = shared_start(old, new)
     end = shared_start(old[start:][::-1], new[start:][::-1])
-    if start + end < _TEXT_WORTH_KEEPING:
+    between = _shared_sentences(old[start : len(old) - end], new[start : len(new) - end])
+    if start + end < _TEXT_WORTH_KEEPING and not between:
         return False
-    _splice(len(old), (start, len(old) - end), new[start : len(new) - end], path, edits)
+    kept = [(start + here, start + there, length) for here, there, length in between]
+    old_done = new_done = start
+    for here, there, length in [*kept, (len(old) - end, len(new) - end, end)]:
+        _splice(len(old), (old_done, here), new[new_done:there], path, edits)
+        old_done, new_done = here + length, there + length
     return True
+
+
+def _shared_sentences(old: str, new: str) -> list[tuple[int, int, int]]:
+    """Where each long stretch that two texts share starts in either, and its length."""
+    if min(len(old), len(new)) < _TEXT_WORTH_KEEPING:
+        return []
+    sentences = [_SENTENCE_END.split(text) for text in (old, new)]
+    here, there = (list(accumulate(map(len, each), initial=0)) for each in sentences)
+    blocks = SequenceMatcher(None, sentences[0], sentences[1]).get_matching_blocks()
+    stretches = ((here[a], there[b], here[a + count] - here[a]) for a, b, count in blocks)
+    return [stretch for stretch in stretches if stretch[2] >= _TEXT_WORTH_KEEPING]
 
 
 def _splice(length: int, span: Span, items: Json, path: str, edits: Edits) -> None:

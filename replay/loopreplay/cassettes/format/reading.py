@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from loopfakes.protocols import PROTOCOLS
 from loopfakes.protocols.storage import Storage
 from loopfakes.trace import clipped
-from loopfakes.wire import Json, JsonObject
+from loopfakes.wire import Json, JsonObject, dump_json
 from loopfakes.yaml_file import MAX_FILE_BYTES, at_line
 from loopreplay.cassettes.entries import Entry
 from loopreplay.cassettes.fields import path_text
@@ -112,6 +112,7 @@ class _Reader:
         self._check_playable(fields["response"], PROTOCOLS[name].storage)
         entry = Entry("turn", name, request.get("body"), request.get("route", ""), {})
         with self._reading("request"):
+            _require_json(request)
             if "extends" in request:
                 base = _earlier(self._turns, request["extends"], "turn")
                 edits = Edits(
@@ -136,6 +137,13 @@ class _Reader:
         except ValueError as problem:
             message = f"{key}: {clipped(str(problem), 300)}."
             raise self._document.error([*self._place, key], message) from None
+
+
+def _require_json(request: JsonObject) -> None:
+    try:
+        dump_json(None if isinstance(request.get("body"), bytes) else request)
+    except TypeError:
+        raise ValueError("a part of it is binary, not JSON") from None
 
 
 def _earlier(known: dict[int, Entry], number: int, what: str) -> Entry:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -19,7 +20,7 @@ JSON_DEPTH = 56  # the tag is not read further in, so that its own nesting canno
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {f"{_TAG}{name}" for name in ("str", "timestamp", "merge", "value")}
 _SCALAR_TAGS = {f"{_TAG}{name}" for name in ("null", "bool", "int", "float", "binary")}
-_VERSION_LINE = re.compile(r"^loopreplay: *([0-9]{1,9}) *(#.*)?\r?$", re.MULTILINE)
+_VERSION_LINE = re.compile(r"""^["']?loopreplay["']?: *([0-9]{1,9}) *(#.*)?\r?$""", re.MULTILINE)
 
 
 class Document:
@@ -27,7 +28,7 @@ class Document:
 
     def __init__(self, text: str, path: Path) -> None:
         self.path = path
-        loaded, self._root = yaml_file.load(text, path, _Loader)
+        loaded, self._root = _as_json(text) or yaml_file.load(text, path, _Loader)
         self.data: Json = loaded[0] if loaded else None
         self.python_tag: yaml.Node | None = loaded[1] if loaded else None  # the first one
 
@@ -50,6 +51,14 @@ def declared_version(text: str) -> tuple[int, int] | None:
     """The version and its line, found without parsing, since a later one may use other tags."""
     found = _VERSION_LINE.search(text)
     return (int(found[1]), text.count("\n", 0, found.start()) + 1) if found else None
+
+
+def _as_json(text: str) -> tuple[tuple[Json, None], None] | None:
+    """vcrpy also writes JSON, whose escapes for an emoji are not YAML's."""
+    with suppress(ValueError):
+        if text.startswith("{") and "\\ud" in text.lower():
+            return (parse_json(text.encode()), None), None
+    return None
 
 
 class _Loader(yaml.CSafeLoader):
