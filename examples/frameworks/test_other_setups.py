@@ -1,4 +1,4 @@
-"""The frameworks' other models, streaming and kinds of tool, each scripted and then replayed."""
+"""The frameworks' other models, streaming and kinds of tool, each scripted, recorded and replayed."""
 
 import asyncio
 import socket
@@ -168,10 +168,15 @@ def litellm_on_chat():
         litellm_on_chat,
     ],
 )
-def test_recorded_result_comes_back_without_the_tool(set_up, tmp_path, monkeypatch):
+def test_tool_is_stood_in_for_and_replayed(set_up, tmp_path, monkeypatch):
     tools, ask = set_up()
+    look_up = call("order_status", order_id="A-17")
+    with FakeModel(look_up.returns("It has arrived."), "Good.", tools=tools) as model:
+        asyncio.run(ask())
+    assert "arrived" in model.transcript.calls[0].result.text
+
     tape = cassette(tmp_path / "order.yaml", tools=tools, record="once")
-    with FakeModel(call("order_status", order_id="A-17"), "Sorry."), tape:
+    with FakeModel(look_up, "Sorry."), tape:
         asyncio.run(ask())
     monkeypatch.setattr("shop.ORDERS", {})
     with tape:

@@ -121,7 +121,8 @@ def _target(name: str | None, function: Any) -> Target:
 
 def _is_function(tool: Any) -> bool:
     wrapper = hasattr(tool, "cache_clear") or isinstance(tool, functools.partial)
-    return inspect.isroutine(tool) or wrapper
+    # Any descriptor counts as a routine, and Strands's tools are descriptors.
+    return wrapper or (inspect.isroutine(tool) and (_is_python(tool) or not _name(tool)))
 
 
 def _is_python(method: Any) -> bool:
