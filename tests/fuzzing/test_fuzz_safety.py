@@ -196,11 +196,11 @@ def hanging():
     ids=["passed", "failed", "hung", "interrupted", "unsafe"],
 )
 def test_everything_is_put_back(client, scenario, ending):
-    before = state(client)
+    before, threads = state(client), set(threading.enumerate())
     with pytest.raises(ending) if ending else nullcontext():
         fuzzed(scenario, examples=6)
     assert state(client) == before
-    assert not [each for each in threading.enumerate() if each.name.startswith("loopreplay")]
+    assert set(threading.enumerate()) <= threads
 
 
 def test_a_cache_keeps_no_stand_in_value():
