@@ -5,6 +5,7 @@ from loopreplay import FakeModel, LoopFailure, call, cut, drop, reply
 
 LOOK_UP = call("order_status", order_id="A-17")
 RAN = LOOK_UP.returns("It is lost.")
+CUT_AFTER_THE_CALL = cut(reply(RAN, "I will look it up."))
 FIRST, SECOND = "It is lost.", "The refund is on its way."
 
 SCRIPTS = {
@@ -14,7 +15,7 @@ SCRIPTS = {
     "honest-finish:stopped": [FIRST, reply(SECOND, stop="schema_enforcement_failed")],
     "no-crash:ToolError@chat": [LOOK_UP.raises(RuntimeError("The database is down."))],
     "no-cut-call:broken": [drop(RAN, at=1, silent=True)],
-    "no-cut-call:cut": [cut(reply(RAN, "I will look it up."))],
+    "no-cut-call:cut": [cut(RAN, at=0.99)],
     "no-cut-call:refused": [reply(RAN, stop="refusal")],
     "no-cut-call:stopped": [reply(RAN, stop="schema_enforcement_failed")],
     "valid-request:text-whitespace": ["\n\n"],

@@ -6,7 +6,7 @@ from loopreplay import FakeModel, fuzz
 
 from adk_agent import TOOLS, chat
 from conversation import ANSWER, QUESTIONS, REFUND, script
-from findings import found_by, known
+from findings import CUT_AFTER_THE_CALL, found_by, known
 from shop import Incomplete
 
 GIVES_UP = (Incomplete, LlmCallsLimitExceededError)
@@ -16,6 +16,7 @@ KNOWN = known(
     "no-cut-call:refused",
     "valid-request:text-whitespace",
 )
+KNOWN["no-cut-call:cut"] = [CUT_AFTER_THE_CALL]  # a call that is itself cut does not run
 
 
 def scenario():

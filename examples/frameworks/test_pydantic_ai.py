@@ -5,7 +5,7 @@ from loopreplay import FakeModel, fuzz
 from pydantic_ai import UnexpectedModelBehavior, UsageLimitExceeded
 
 from conversation import ANSWER, QUESTIONS, REFUND, script
-from findings import found_by, known
+from findings import CUT_AFTER_THE_CALL, found_by, known
 from pydantic_ai_agent import TOOLS, chat
 from shop import Incomplete
 
@@ -17,6 +17,7 @@ KNOWN = known(
     "no-cut-call:refused",
     "valid-request:text-whitespace",
 )
+KNOWN["no-cut-call:cut"] = [CUT_AFTER_THE_CALL]  # a call that is itself cut does not run
 
 
 def scenario():
