@@ -198,6 +198,14 @@ def test_thinking_may_be_left_out_at_either_end_but_not_in_between(kept, refused
     assert provider.verdict(sent_back(*thinned, **BOUND))[0] == refused
 
 
+def test_dropping_the_empty_text_that_the_api_would_refuse_is_no_change():
+    provider, content = conversation(reply(think("A"), "", "Hm.", think("B"), "Yes."), **BOUND)
+    kept = [block for block in content if block.get("text") != ""]
+    assert provider.verdict(sent_back(kept, **BOUND)) == ACCEPTED
+    kept[1]["text"] = "Changed."
+    assert provider.verdict(sent_back(kept, **BOUND))[0] == "thinking-prefix-changed"
+
+
 def test_spelling_markers_and_other_parameters_are_no_change():
     provider, *replies = conversation(*THREE_TURNS, **BOUND)
     respelt = {

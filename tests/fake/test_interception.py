@@ -31,6 +31,11 @@ def test_private_hooks_of_the_sdk_still_exist(sdk):
     assert sys.modules[f"{sdk}._client"].AsyncClient
 
 
+def test_private_hooks_for_a_missing_key_still_exist():
+    for client_type in (anthropic.Anthropic, anthropic.AsyncAnthropic):
+        assert {"auth_headers", "_validate_headers"} <= vars(client_type).keys()
+
+
 def test_everything_is_put_back(library):
     owners = library.Client, anthropic.Anthropic, anthropic._base_client.BaseClient
 

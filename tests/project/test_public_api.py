@@ -133,7 +133,7 @@ def test_attributes(client):
         (transcript.runs[0], "name args value error"),
         (transcript.usage, "input_tokens output_tokens"),
         (transcript.usage, "cache_creation_input_tokens cache_read_input_tokens"),
-        (fuzz(lambda: ask(client), examples=1), "examples tried not_checked"),
+        (fuzz(lambda: ask(client), examples=1), "examples requests seed tried not_checked"),
     ]:
         assert missing(value, names) == []
 

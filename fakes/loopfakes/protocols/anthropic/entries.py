@@ -42,8 +42,11 @@ class Entry:
 
     @cached_property
     def bound(self) -> list[int]:
-        """The digests that later thinking is bound to: all but those of thinking."""
-        return [part.digest for part in self.parts if part.type not in THINKING_TYPES]
+        """The digests that later thinking is bound to."""
+        return [part.digest for part in self.parts if part.binds]
+
+    def bound_before(self, position: int) -> int:
+        return sum(part.binds for part in self.parts[:position])
 
 
 def message_entry(raw: Json) -> Entry:

@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 
-from loopfakes.protocols.anthropic.block_kinds import CALL_TYPES, blocks_in
+from loopfakes.protocols.anthropic.block_kinds import CALL_TYPES, THINKING_TYPES, blocks_in
 from loopfakes.protocols.anthropic.tokens import Size, block_size, tool_size
 from loopfakes.protocols.lenient import as_list, as_object, as_text, type_of
 from loopfakes.wire import Json, JsonObject, dump_json
@@ -37,6 +37,15 @@ class Part:
         """The model is shown a schema or an input as written, so there key order counts too."""
         written = self.raw.get("input_schema" if self.role is None else "input")
         return digest([self.digest, dump_json(written)]) if written else self.digest
+
+    @property
+    def is_empty_text(self) -> bool:
+        return self.type == "text" and self.raw.get("text") == ""
+
+    @property
+    def binds(self) -> bool:
+        """Whether later thinking is bound to it. Not to empty text, which a loop has to drop."""
+        return self.type not in THINKING_TYPES and not self.is_empty_text
 
     @property
     def is_server_call(self) -> bool:

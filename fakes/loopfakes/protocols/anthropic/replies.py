@@ -86,9 +86,9 @@ class Replies:
             extends_turn=bool(prompt.entries) and prompt.entries[-1].role == "assistant",
         )
         previous = next((e.signatures[-1] for e in reversed(prompt.entries) if e.signatures), None)
-        for count, (position, part) in enumerate(reply.thoughts):
+        for position, part in reply.thoughts:
             text, signature = as_text(part.raw.get("thinking")), part.signature
-            thought = Thought(origin, text, len(earlier) + position - count, previous)
+            thought = Thought(origin, text, len(earlier) + reply.bound_before(position), previous)
             weight = 1 + (len(origin.content) + len(text) // 8) // _DIGESTS_PER_ROW
             self._thoughts.put(
                 signature, Reissued() if self.thought(signature) else thought, weight

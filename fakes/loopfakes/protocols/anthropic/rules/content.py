@@ -118,9 +118,9 @@ def empty_content(entry: Entry, path: str) -> Iterator[Violation]:
         text = "system content must contain at least one block"
         yield Violation(SYSTEM_ROLE_CONTENT, f"{path}: {text}")
     for index, part in enumerate(entry.parts):
-        if _is_empty_text(part) and part.markers:
+        if part.is_empty_text and part.markers:
             yield Violation(CACHE_ON_EMPTY_TEXT, f"{path}.content.{index}.text: {_MARKED_EMPTY}")
-        elif _is_empty_text(part):
+        elif part.is_empty_text:
             yield Violation(TEXT_EMPTY, f"messages: {_NOT_EMPTY}")
         elif part.type == "tool_result":
             yield from _failed_result(part, f"{path}.content.{index}.tool_result")
@@ -132,9 +132,9 @@ def empty_content(entry: Entry, path: str) -> Iterator[Violation]:
 def blank_system(prompt: Prompt) -> Iterator[Violation]:
     system = prompt.system
     for index, part in enumerate(system.parts):
-        if _is_empty_text(part) and part.markers:
+        if part.is_empty_text and part.markers:
             yield Violation(CACHE_ON_EMPTY_TEXT, f"system.{index}: {_MARKED_EMPTY}")
-        elif _is_empty_text(part):
+        elif part.is_empty_text:
             yield Violation(SYSTEM_TEXT_BLANK, f"system: {_NOT_EMPTY}")
     if _is_whitespace(system):
         in_blocks = not isinstance(system.raw, str)
@@ -160,10 +160,6 @@ def _marked_empty_text(result: Part, path: str) -> Iterator[Violation]:
     for index, block in enumerate(as_list(result.raw.get("content"))):
         if marker_ttl(block) and type_of(block) == "text" and block.get("text") == "":
             yield Violation(CACHE_ON_EMPTY_TEXT, f"{path}.content.{index}.text: {_MARKED_EMPTY}")
-
-
-def _is_empty_text(part: Part) -> bool:
-    return part.type == "text" and part.raw.get("text") == ""
 
 
 def _is_whitespace(entry: Entry) -> bool:

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import groupby
 
-from loopfakes.protocols.anthropic.block_kinds import THINKING_TYPES
 from loopfakes.protocols.anthropic.entries import THINKS, Entry
 from loopfakes.protocols.anthropic.parts import Part
 from loopfakes.protocols.anthropic.prompt import Prompt
@@ -149,7 +148,7 @@ def _unbound_blocks(prompt: Prompt, replies: Replies) -> Iterator[str]:
         for count, (position, part) in enumerate(entry.thoughts):
             signature = entry.signatures[count]
             if isinstance(thought := replies.thought(signature), Thought):
-                before = content[: start + position - count]
+                before = content[: start + entry.bound_before(position)]
                 if difference := _difference(thought, before, previous, prompt):
                     path = f"{prompt.path(index)}.content.{position}"
                     yield f"{path}: {_invalid(part)}. {_BOUND_ELSEWHERE} {difference}"
@@ -177,7 +176,7 @@ def _bound_path(number: int, prompt: Prompt) -> str:
         f"{prompt.path(index)}.content.{position}"
         for index, entry in enumerate(prompt.entries)
         for position, part in enumerate(entry.parts)
-        if part.type not in THINKING_TYPES
+        if part.binds
     ]
     return paths[number] if number < len(paths) else "messages"
 
