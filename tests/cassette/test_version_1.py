@@ -20,6 +20,7 @@ import pytest
 from cassette.kit import events_in, replaying
 from loopreplay.cassettes import read_transcript
 from loopreplay.cassettes.format import layout
+from support import ROOT
 
 FILE = Path(__file__).with_name("version_1.yaml")
 pytestmark = pytest.mark.filterwarnings("ignore::loopfakes.errors.LoopWarning")
@@ -208,3 +209,10 @@ def test_kept_file_has_every_key_of_the_format():
     text = FILE.read_text(encoding="utf-8")
     assert len(keys) > 30
     assert {key for key in keys if f"{key}:" not in text} == set()
+
+
+def test_example_in_the_specification_opens(tmp_path):
+    page = (ROOT / "docs/cassette-format.md").read_text(encoding="utf-8")
+    (file := tmp_path / "example.yaml").write_text(page.split("```")[1].removeprefix("yaml"))
+    transcript = read_transcript(file)
+    assert (transcript.calls[0].result.text, transcript.final_text) == ("17", "It is 17.")

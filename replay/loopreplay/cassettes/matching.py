@@ -15,10 +15,22 @@ from loopfakes.protocols.memo import Memo
 from loopfakes.protocols.storage import Storage
 from loopfakes.wire import Json, JsonObject
 from loopreplay.cassettes.entries import Entry
-from loopreplay.cassettes.fields import REMOVED, FieldPath, keys_at, replaced, unordered, with_texts
+from loopreplay.cassettes.fields import (
+    REMOVED,
+    FieldPath,
+    keys_at,
+    replaced,
+    shared_start,
+    unordered,
+    with_texts,
+)
 from loopreplay.cassettes.masks import Masks
 from loopreplay.cassettes.options import Options
 
+# A list's items (which keeps their ids their own), those ids, and their essences' two parts.
+_List = tuple[list[Json], list[int], list[Json], list[bytes]]
+
+_NO_LIST: _List = ([], [], [], [])
 _NO_STORAGE = Storage()
 
 
@@ -37,6 +49,7 @@ class Matcher:
         self._masks = masks
         self._memos: dict[tuple[Storage, str, tuple[FieldPath, ...]], Memo[Essence]] = {}
         self._recorded_items: dict[tuple[int, int], tuple[Json, Essence]] = {}
+        self._last_lists: dict[tuple[Storage, str, bool], _List] = {}
 
     def essence(self, entry: Entry, *, recorded: bool = False) -> Essence:
         """Of everything but a turn's headers. A `recorded` entry is as the file has it."""
@@ -76,12 +89,15 @@ class Matcher:
             named = [(keys_at(value, path[1]), path[2:]) for path in paths]
             rests = (tuple(r for keys, r in named if index in keys) for index in range(len(value)))
             memos = [self._memo(storage, name, rest) for rest in rests]
-        if recorded:
-            items = [self._item(m, item, True) for m, item in zip(memos, value, strict=True)]
-        else:
-            items = [memo(item) for memo, item in zip(memos, value, strict=True)]
-        digest = _digest(b"[" + b"".join([item.digest for item in items]))
-        return Essence([item.value for item in items], digest)
+        # Requests share the objects of their history, so only what follows that is looked up.
+        key, ids = (storage, name, recorded), list(map(id, value))
+        _, old_ids, values, digests = self._last_lists.get(key, _NO_LIST)
+        same = 0 if paths else shared_start(old_ids, ids)
+        items = [self._item(memos[n], value[n], recorded) for n in range(same, len(value))]
+        values = values[:same] + [item.value for item in items]
+        digests = digests[:same] + [item.digest for item in items]
+        self._last_lists[key] = list(value), ids, values, digests
+        return Essence(values, _digest(b"[" + b"".join(digests)))
 
     def _item(self, memo: Memo[Essence], item: Json, recorded: bool) -> Essence:
         if not recorded:

@@ -9,7 +9,7 @@ import marshal
 import re
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from loopfakes.wire import Json, JsonObject
 from loopreplay.cassettes.fields import REMOVED, shared_start
@@ -208,7 +208,7 @@ class Expander:
             parts += [value[done:start], items]
             done = stop
         parts.append(value[done:])
-        return "".join(parts) if isinstance(value, str) else [x for part in parts for x in part]
+        return "".join(parts) if isinstance(value, str) else list(chain(*parts))
 
     def _splice_for(self, value: Json, step: str | int | Span, at: _Place) -> tuple[Span, Json]:
         if isinstance(step, tuple):

@@ -28,6 +28,7 @@ class Document:
 
     def __init__(self, text: str, path: Path) -> None:
         self.path = path
+        self._root: yaml.Node | None
         loaded, self._root = _as_json(text) or yaml_file.load(text, path, _Loader)
         self.data: Json = loaded[0] if loaded else None
         self.python_tag: yaml.Node | None = loaded[1] if loaded else None  # the first one
