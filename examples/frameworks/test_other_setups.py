@@ -1,4 +1,4 @@
-"""The frameworks' other models, streaming and kinds of tool, each scripted, recorded and replayed."""
+"""The frameworks' other models, streams and kinds of tool: scripted, recorded and replayed."""
 
 import asyncio
 import socket

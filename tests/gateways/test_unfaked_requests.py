@@ -33,7 +33,7 @@ def stopped(*words):
         ("/api/generate", {"model": "llama3", "prompt": "Hello"}, {}),
         ("/v2/chat", CHAT, {}),
         ("/v1/completions", {"model": "davinci", "prompt": "Hello"}, {}),
-        ("/v1/agents/7/run", {}, {"User-Agent": "mistral-client-python/1.9"}),
+        ("/v1/chat/completions", CHAT, {"User-Agent": "mistral-client-python/1.9"}),
         ("/v1/files", {}, {"anthropic-version": "2023-06-01"}),
         ("/llm/v1/conversations", {}, {"Authorization": "Bearer the-users-key"}),
     ],

@@ -23,9 +23,10 @@ _HOSTS = re.compile(
     | api\.x\.ai | codestral\.mistral\.ai | router\.huggingface\.co""",
     re.VERBOSE,
 )
+_OTHER_APIS_AGENTS = re.compile(r"\b(google-genai-sdk|mistral-client-python|ollama-python|cohere)/")
 _SDK_AGENTS = re.compile(
     r"\b(Async)?(Anthropic\w*|\w*OpenAI|Agents|Groq|Cerebras|Together)/Python"
-    r"|\b(google-genai-sdk|mistral-client-python|ollama-python|cohere)/"
+    f"|{_OTHER_APIS_AGENTS.pattern}"
 )
 _UNMISTAKABLE_ROUTES = re.compile(
     r"""(/chat/completions | /fim/completions | /v1/messages/(batches|count_tokens)(/.*)?
@@ -64,8 +65,10 @@ def is_for_a_model(http: HttpRequest) -> bool:
 
 
 def is_a_lookalike(http: HttpRequest) -> bool:
-    """Whether a request on one of the fake's routes is for another kind of service: a text
-    message, say, is also posted to `/v1/messages`."""
+    """Whether a request on one of the fake's routes is for another service. Text messages are also
+    posted to `/v1/messages`, and Mistral's `/chat/completions` has rules of its own."""
+    if _OTHER_APIS_AGENTS.search(http.headers.get("user-agent", "")):
+        return True
     if _names_a_provider(http) or _has_a_providers_key(http):
         return False
     if "form" in http.headers.get("content-type", ""):

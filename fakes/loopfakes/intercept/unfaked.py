@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from loopfakes.errors import OFFLINE, LoopFailure
 from loopfakes.intercept.layers import active
-from loopfakes.intercept.providers import host_of, is_for_a_model
+from loopfakes.intercept.providers import host_of, is_a_lookalike, is_for_a_model
 from loopfakes.protocols import route
 from loopfakes.trace import clipped
 from loopfakes.wire import HttpRequest
@@ -28,7 +28,8 @@ def failure_for(http: HttpRequest, client: str) -> LoopFailure | None:
     """The latched failure, if the request must not be sent."""
     if not active.guards or active.serves(http.origin) or not is_for_a_model(http):
         return None
-    advice = _OTHER_CLIENT.format(client=client) if route(http) else _OTHER_API
+    spoken = route(http) and not is_a_lookalike(http)
+    advice = _OTHER_CLIENT.format(client=client) if spoken else _OTHER_API
     # The query is left out, since some providers take their key there.
     return _stop(f"{http.method} {http.origin}{http.path}", host_of(http), advice)
 
