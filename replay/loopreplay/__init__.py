@@ -51,8 +51,8 @@ if not TYPE_CHECKING:  # or type checkers would take any misspelt name for a rea
             return import_module("loopreplay.agent")
         for module, names in _HOMES.items():
             if name in names:
-                globals()[name] = getattr(import_module(module), name)
-                return globals()[name]
+                # Not cached: pytester unloads modules, and an old class would miss the new fakes.
+                return getattr(import_module(module), name)
         raise AttributeError(f"module 'loopreplay' has no attribute {name!r}")
 
 

@@ -33,6 +33,23 @@ def test_next_one_starts_clean(fake_model):
     result.stdout.fnmatch_lines(["*The first one left is 'Unused.'*", "*The script ran out*"])
 
 
+def test_verdict_comes_also_when_the_plugin_is_first_used_in_a_tests_body(project):
+    source = "def test_it(request): request.getfixturevalue('fake_model').script('Unused.')"
+    project(test_loop=source).assert_outcomes(failed=1)
+
+
+def test_verdict_comes_in_each_of_several_runs_in_one_process(pytester):
+    pytester.makepyfile(
+        """
+def test_inner_runs(pytester):
+    pytester.makepyfile(test_inner="def test_it(fake_model): fake_model.script('Unused.')")
+    for _ in range(2):
+        pytester.runpytest_inprocess().assert_outcomes(failed=1)
+"""
+    )
+    pytester.runpytest_subprocess("-p", "pytester").assert_outcomes(passed=1)
+
+
 def test_failure_shows_the_users_code_and_none_of_the_plumbing(project):
     result = project(
         test_loop="""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from loopreplay import temp_folders
+from loopreplay.pytest_plugin.verdicts import verdicts
 
 if TYPE_CHECKING:
     from loopfakes.model import FakeModel
@@ -80,26 +81,26 @@ def _go_offline(config: pytest.Config) -> None:
 @pytest.fixture
 def fake_model(request: pytest.FixtureRequest) -> Iterator[FakeModel]:
     """A `FakeModel` that answers every model request of the test."""
-    from loopreplay.pytest_plugin import scopes
+    from loopreplay.pytest_plugin.scopes import run_fake_model
 
-    yield from scopes.run_fake_model(request.node)
+    yield from run_fake_model(request.node)
 
 
 @pytest.fixture
 def transcript(request: pytest.FixtureRequest) -> Transcript:
     """The `Transcript` of the test's cassette, or else of its fake model."""
-    from loopreplay.pytest_plugin import scopes
+    from loopreplay.pytest_plugin.scopes import transcript_of
 
-    return scopes.transcript_of(request)
+    return transcript_of(request)
 
 
 @pytest.fixture(autouse=True)
 def _loopreplay_markers(request: pytest.FixtureRequest) -> None:
     """A fixture, so that the markers cover the test's other fixtures but not wider-scoped ones."""
     if any(marker.name in ("cassette", "fake_model") for marker in request.node.iter_markers()):
-        from loopreplay.pytest_plugin import scopes
+        from loopreplay.pytest_plugin.scopes import apply_markers
 
-        scopes.apply_markers(request)
+        apply_markers(request)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -117,11 +118,7 @@ def pytest_fixture_setup(
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True
-    if f"{__name__}.scopes" not in sys.modules:
-        return (yield)
-    from loopreplay.pytest_plugin import scopes
-
-    with scopes.verdicts(item):
+    with verdicts(item):
         return (yield)
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -12,20 +11,11 @@ from loopfakes.errors import InputError, LoopFailure
 from loopfakes.model import FakeModel, engine_of
 from loopfakes.transcript import Transcript
 from loopreplay.pytest_plugin.paths import cassette_path
-
-
-@dataclass
-class _Scopes:
-    open: ExitStack = field(default_factory=ExitStack)
-    transcript: Transcript | None = None  # the cassette's
-    reported: BaseException | None = None
+from loopreplay.pytest_plugin.verdicts import SCOPES, Scopes
 
 
 class _NoVerdict(Exception):
     """Leaves a scope as a failed block does: nothing is saved, and no step is missed."""
-
-
-_SCOPES = pytest.StashKey[_Scopes]()
 
 
 def run_fake_model(item: pytest.Item) -> Iterator[FakeModel]:
@@ -59,7 +49,7 @@ def apply_markers(request: pytest.FixtureRequest) -> None:
 def transcript_of(request: pytest.FixtureRequest) -> Transcript:
     if request.node.get_closest_marker("cassette"):
         request.getfixturevalue("_loopreplay_markers")
-        transcript = request.node.stash[_SCOPES].transcript
+        transcript = request.node.stash[SCOPES].transcript
     elif request.node.get_closest_marker("fake_model") or "fake_model" in request.fixturenames:
         transcript = request.getfixturevalue("fake_model").transcript
     else:
@@ -72,42 +62,21 @@ def transcript_of(request: pytest.FixtureRequest) -> Transcript:
     return transcript
 
 
-@contextmanager
-def verdicts(item: pytest.Item) -> Iterator[None]:
-    """Around the call phase, so that a failure is the test's, not an error in its teardown."""
-    __tracebackhide__ = True
-    try:
-        with ExitStack() as closing:
-            # Looked up last, since the test's body can ask for a fixture too.
-            closing.push(lambda *raised: _close(item, *raised))
-            yield
-    except BaseException as failure:
-        if _SCOPES in item.stash:
-            item.stash[_SCOPES].reported = failure
-        raise
-
-
-def _close(item: pytest.Item, *raised: object) -> None:
-    __tracebackhide__ = True
-    if _SCOPES in item.stash:
-        item.stash[_SCOPES].open.__exit__(*raised)  # type: ignore[arg-type]
-
-
-def _scopes_of(item: pytest.Item) -> _Scopes:
-    if _SCOPES not in item.stash:
-        scopes = item.stash[_SCOPES] = _Scopes()
+def _scopes_of(item: pytest.Item) -> Scopes:
+    if SCOPES not in item.stash:
+        scopes = item.stash[SCOPES] = Scopes()
 
         def close_if_never_called() -> None:
-            del item.stash[_SCOPES]
+            del item.stash[SCOPES]
             with suppress(_NoVerdict), scopes.open:
                 raise _NoVerdict
 
         item.addfinalizer(close_if_never_called)
-    return item.stash[_SCOPES]
+    return item.stash[SCOPES]
 
 
 @contextmanager
-def _unreported_failures_only(scopes: _Scopes) -> Iterator[None]:
+def _unreported_failures_only(scopes: Scopes) -> Iterator[None]:
     try:
         yield
     except _NoVerdict:

@@ -1,0 +1,43 @@
+"""Closing what a test has open at the end of its call. Every test passes here, so it is light."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from loopfakes.transcript import Transcript
+
+
+class Scopes:
+    def __init__(self) -> None:
+        self.open = ExitStack()
+        self.transcript: Transcript | None = None  # the cassette's
+        self.reported: BaseException | None = None
+
+
+SCOPES = pytest.StashKey[Scopes]()
+
+
+@contextmanager
+def verdicts(item: pytest.Item) -> Iterator[None]:
+    """Around the call phase, so that a failure is the test's, not an error in its teardown."""
+    __tracebackhide__ = True
+    try:
+        with ExitStack() as closing:
+            # Looked up last, since the test's body can ask for a fixture too.
+            closing.push(lambda *raised: _close(item, *raised))
+            yield
+    except BaseException as failure:
+        if SCOPES in item.stash:
+            item.stash[SCOPES].reported = failure
+        raise
+
+
+def _close(item: pytest.Item, *raised: object) -> None:
+    __tracebackhide__ = True
+    if SCOPES in item.stash:
+        item.stash[SCOPES].open.__exit__(*raised)  # type: ignore[arg-type]
