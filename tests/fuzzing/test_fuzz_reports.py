@@ -118,8 +118,9 @@ def test_distinct_bugs_are_reported_together_and_can_be_skipped():
 
 
 def test_a_skipped_finding_that_no_longer_occurs_gives_a_warning():
+    assert "no longer occurs" not in str(fuzzed(skip=[UNANSWERED], examples=3))
     with pytest.warns(UserWarning, match="no longer occurs"):
-        fuzzed(skip=[UNANSWERED])
+        fuzzed(skip=[UNANSWERED], examples=100)
 
 
 def test_with_bounded_skipped_the_model_finishes():

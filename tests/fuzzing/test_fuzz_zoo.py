@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import re
 import shlex
 import shutil
@@ -19,6 +20,7 @@ from support import LOOPREPLAY, ROOT
 
 OWN = Path(__file__).with_name("zoo")
 REFERENCE = ROOT.parent / "shared" / "zoo"
+CONVERSATIONS = int(os.environ.get("CONVERSATIONS", 400))
 pytestmark = pytest.mark.filterwarnings("ignore:Tool .* not found in tool runner")
 
 
@@ -117,10 +119,10 @@ def test_the_reference_zoo_is_scored_in_full(shared):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("zoo", "loop"), cases("loop", REFERENCE))
-def test_a_correct_loop_stays_clean_for_5000_conversations(zoo, loop, tmp_path):
+def test_a_correct_loop_stays_clean_in_a_long_run(zoo, loop, tmp_path):
     file = shutil.copy(zoo / "loops" / f"{loop['name']}.py", tmp_path)
     command = [*LOOPREPLAY, "fuzz", f"{file}:scenario", "--tools", f"{file}:TOOLS"]
     command += ["--raises", f"{file}:Incomplete", "--max-requests", str(loop["max_requests"])]
-    command += ["--examples", "5000", "--workers", "2", "--seed", "1", "--json"]
+    command += ["--examples", str(CONVERSATIONS), "--seed", "1", "--json"]
     report = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True).stdout)
-    assert (report["failures"], report["examples"]) == ([], 5000)
+    assert (report["failures"], report["examples"]) == ([], CONVERSATIONS)

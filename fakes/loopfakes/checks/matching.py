@@ -68,7 +68,7 @@ class Matcher:
             for name, value in run.args.items()
             if name in asked.declared
             and (run.name, name) not in self.liberties
-            and _is_plain(value)
+            and is_plain(value)
             and (allowed := _allowed_values(name, run, asked))
             and value not in allowed
             and not self._is_capped(name, run, asked)
@@ -152,7 +152,7 @@ def _allowed_values(name: str, run: Run, asked: Asked) -> list[Any]:
         return [given]
     declared = asked.declared[name]
     defaults = [run.defaults[name]] if name in run.defaults else []
-    if not all(map(_is_plain, defaults)):  # a marker, such as pydantic's Field()
+    if not all(map(is_plain, defaults)):  # a marker, such as pydantic's Field()
         return []
     if isinstance(declared, dict) and "default" in declared:
         defaults.append(declared["default"])
@@ -167,9 +167,9 @@ def _same(one: Any, other: Any) -> bool:
     return type(one) is type(other) and bool(one == other)
 
 
-def _is_plain(value: Any) -> bool:
+def is_plain(value: Any) -> bool:
     if type(value) is dict:
-        return all(map(_is_plain, value.values()))
+        return all(map(is_plain, value.values()))
     if type(value) is list:
-        return all(map(_is_plain, value))
+        return all(map(is_plain, value))
     return value is None or type(value) in (str, int, float, bool)

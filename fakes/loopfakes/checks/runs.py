@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 
 from loopfakes.blocks import Result
-from loopfakes.checks.matching import Asked, Matcher
+from loopfakes.checks.matching import Asked, Matcher, is_plain
 from loopfakes.checks.verdicts import Breach, NoEvidence, how_unfinished
 from loopfakes.tools.run import Run
 from loopfakes.tools.tokens import tokens_in
@@ -20,7 +20,7 @@ def no_cut_call(transcript: Transcript) -> None:
     for run in matcher.unasked_runs():
         if unfinished := _unfinished_call(run, matcher, transcript):
             raise Breach(
-                f"{describe_call(run.name, run.args)} ran, but the reply of turn "
+                f"{_described(run)} ran, but the reply of turn "
                 f"{unfinished.turn} that called it was {how_unfinished(unfinished.reply)}.",
                 cause=how_unfinished(unfinished.reply),
                 turn=run.turn,
@@ -35,7 +35,7 @@ def run_once(transcript: Transcript) -> None:
     for run in matcher.unasked_runs():
         if _unfinished_call(run, matcher, transcript):
             continue
-        ran = describe_call(run.name, run.args)
+        ran = _described(run)
         asked = [each for each in matcher.calls_before(run) if each.reply.whole]
         runs = [each for each in matcher.runs if each.name == run.name and each.turn <= run.turn]
         if len(runs) > len(asked):
@@ -67,13 +67,18 @@ def right_result(transcript: Transcript) -> None:
                 raise Breach(
                     f"in turn {number}, the result of "
                     f"{describe_call(asked.call.name, asked.call.args)} comes from the run of "
-                    f"{describe_call(sources[0].name, sources[0].args)}.",
+                    f"{_described(sources[0])}.",
                     cause="other-run",
                     turn=number - 1,
                     advice="Pair results with calls by id, not by name or by order of completion.",
                 )
     if not traced:
         raise NoEvidence("no tool result could be traced to a run")
+
+
+def _described(run: Run) -> str:
+    """Without what a framework injects, such as its context."""
+    return describe_call(run.name, {key: each for key, each in run.args.items() if is_plain(each)})
 
 
 def _matcher(transcript: Transcript) -> Matcher:

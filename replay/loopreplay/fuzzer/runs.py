@@ -135,7 +135,7 @@ def summarise(results: Sequence[Results], options: Options) -> tuple[Report, lis
         shortest.setdefault(failure.id, failure)
     cautions = list(dict.fromkeys(each for result in results for each in result.cautions))
     skip = options.skip
-    if coverage.examples == options.examples:
+    if coverage.examples == options.examples >= results[0].sweep_size:
         stale = [name for name in skip if is_finding_id(name) and name not in coverage.excused]
         cautions += [f"{name} is skipped, but no longer occurs. Take it out." for name in stale]
     notes = [*coverage.notes, *cautions]
