@@ -24,10 +24,10 @@ def temp_folders() -> dict[str, str]:
     return {name: os.environ[key] for name, key in _VARIABLES.items() if key in os.environ}
 
 
-def announce_run(root: Path, started_in: Path) -> Callable[[], object]:
+def announce_run(root: Path, started_in: Path) -> Callable[[], None]:
     """Returns what takes it back."""
     _runs.append((root, started_in))
-    return _runs.pop
+    return lambda: _runs.remove((root, started_in))
 
 
 def running_test() -> str | None:
