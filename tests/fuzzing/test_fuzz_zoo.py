@@ -1,5 +1,6 @@
 """The fuzzer against correct loops and their mutants: the reference zoo, and the one in zoo/."""
 
+import ast
 import importlib.util
 import json
 import os
@@ -68,9 +69,9 @@ def assert_found_shrunk_and_kept(load, zoo, mutant):
         fuzz_mutant(examples=30) and fuzz_mutant()
     checks = mutant["check"]
     assert found.value.check in ([checks] if isinstance(checks, str) else checks)
-    if found.value.check != "bounded":
-        assert len(found.value.transcript.replies) <= mutant["replies"] + 1
     source = printed_test(found.value)
+    steps = ast.parse(source).body[-1].body[0].value.args  # of FakeModel(...)
+    assert len(steps) <= mutant["replies"]
     with pytest.raises(LoopFailure) as again:
         run_printed_test(source)
     assert again.value.id == found.value.id
