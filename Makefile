@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet
-PYTEST_FLAGS := -n auto --random-order
+PYTEST_FLAGS := -n auto --dist worksteal --random-order
 
 .PHONY: demo test test-slow test-soak test-old-sdk test-frameworks test-pythons lint bench node
 
@@ -12,13 +12,13 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)
 
-# Scoring, load and installation runs. Some use both cores themselves.
+# Scoring, load and installation runs.
 test-slow: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -m slow --durations=10
+	$(BIN)/python -m pytest -n auto --dist worksteal -m slow --durations=10
 
-# 10,000 fuzzed conversations for each mode of the reference loop.
+# 10,000 fuzzed conversations for each correct loop, and the zoo on three seeds.
 test-soak: $(VENV)/.installed-dev
-	CONVERSATIONS=10000 $(BIN)/python -m pytest -n auto -m slow tests/agent --durations=10
+	CONVERSATIONS=10000 SEEDS=3 $(BIN)/python -m pytest -n auto -m slow -k "stays_clean or scored"
 
 test-old-sdk:
 	$(PYTHON) -m venv .venv-old-sdk

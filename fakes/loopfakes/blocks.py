@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from loopfakes.errors import ScriptError
 from loopfakes.wire import JsonObject
 
 
@@ -59,6 +60,8 @@ class Call:
 
     def returns(self, value: Any, after: float = 0) -> Call:
         """The tool returns `value`, `after` that many seconds, instead of running."""
+        if not isinstance(after, int | float) or not after >= 0:
+            raise ScriptError(f"after must be a number of seconds, not {after!r}.")
         return replace(self, behaviour=Behaviour(value, after=after))
 
     def raises(self, error: BaseException | type[BaseException]) -> Call:

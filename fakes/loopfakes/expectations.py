@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 
 from loopfakes.blocks import Call
-from loopfakes.errors import LoopFailure
+from loopfakes.errors import LoopFailure, LoopWarning
 from loopfakes.trace import describe_call, printable, trace
 from loopfakes.transcript import Transcript
 
@@ -19,10 +20,10 @@ def expect(
     token_budget: int | None,
 ) -> None:
     __tracebackhide__ = True
-    forbidden = [never] if isinstance(never, Call | str) else never
+    forbidden = list(map(_as_call, [never] if isinstance(never, Call | str) else never))
     problems = [
         *_missing(transcript.calls, list(map(_as_call, calls))),
-        *_forbidden(transcript.calls, list(map(_as_call, forbidden))),
+        *_forbidden(transcript.calls, forbidden),
     ]
     sent = sum(not request.retry for request in transcript.requests)
     if max_requests is not None and sent > max_requests:
@@ -34,6 +35,11 @@ def expect(
         lines = "\n".join(f"expect failed: {problem}" for problem in problems)
         message = f"{lines}\n\n{trace(transcript, brief=True)}"
         raise LoopFailure(message, check="expect", transcript=transcript)
+    offered = {tool.name for request in transcript.requests for tool in request.tools}
+    known = offered.union(transcript.tool_names)
+    if offered and (unknown := [call.name for call in forbidden if call.name not in known]):
+        message = f"never= names {printable(unknown[0])}, which no request offers. Is it misspelt?"
+        warnings.warn(message, LoopWarning, stacklevel=3)
 
 
 def _as_call(expected: object) -> Call:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from loopfakes.blocks import Block, Call, Raw, Text, Think
-from loopfakes.conversation import STOP_REASONS, Request
+from loopfakes.conversation import STOP_REASONS, Request, Usage
 from loopfakes.errors import ScriptError
 from loopfakes.wire import Json, JsonObject, parse_json
 
@@ -186,6 +186,8 @@ def _usage(usage: Mapping[str, Any] | None) -> JsonObject | None:
     for name, count in counts.items():
         if name.endswith("_tokens") and (type(count) is not int or count < 0):
             raise ScriptError(f"usage[{name!r}] must be a whole number of tokens, not {count!r}.")
+        if isinstance(count, int) and not name.endswith("_tokens"):
+            raise ScriptError(f"usage= has no count {name!r}: {', '.join(Usage.FIELDS)}.")
     return counts
 
 

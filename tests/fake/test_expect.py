@@ -19,7 +19,7 @@ def test_calls_match_in_order_with_gaps_and_some_arguments(conversation):
     met = conversation.expect(
         call("find", id=7),
         "refund",
-        never=["delete", call("refund", id=8)],
+        never=["lookup", call("refund", id=8)],
         max_requests=4,
         token_budget=spent,
     )

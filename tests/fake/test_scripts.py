@@ -169,6 +169,8 @@ def test_inner_model_answers_and_the_outer_one_goes_on(client):
         (lambda: reply("a", stop="done"), "not a stop reason"),
         (lambda: reply({"text": "a"}), "dicts with a 'type'"),
         (lambda: reply("a", usage={"input_tokens": "9"}), "whole number"),
+        (lambda: reply("a", usage={"input": 9}), "no count 'input'"),
+        (lambda: call("a").returns(1, after="1"), "number of seconds"),
         (lambda: think(3), "takes a string"),
         (lambda: cut("a", at=2), "from 0 to 1"),
         (lambda: cut(error(500)), "needs a step that replies"),

@@ -21,7 +21,8 @@ from support import LOOPREPLAY, ROOT
 
 OWN = Path(__file__).with_name("zoo")
 REFERENCE = ROOT.parent / "shared" / "zoo"
-CONVERSATIONS = int(os.environ.get("CONVERSATIONS", 400))
+CONVERSATIONS = int(os.environ.get("CONVERSATIONS", 400))  # `make test-soak` sets both
+SEEDS = os.environ.get("SEEDS", "1")
 pytestmark = pytest.mark.filterwarnings("ignore:Tool .* not found in tool runner")
 
 
@@ -110,6 +111,7 @@ def test_every_kind_of_bug_that_a_check_can_see_has_a_mutant(shared):
 @pytest.mark.slow
 def test_the_reference_zoo_is_scored_in_full(shared):
     command = [sys.executable, shared / "zoo" / "score.py", "--command", shlex.join(LOOPREPLAY)]
+    command += ["--seeds", SEEDS, "--timeout", "600"]  # other tests share the machine
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     median, known = re.search(

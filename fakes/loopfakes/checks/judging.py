@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import inspect
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -74,6 +75,8 @@ def named_checks(checks: Iterable[str | Check]) -> dict[str, Check]:
     """Raises `InputError` for what is neither a check's name nor a function."""
     named: dict[str, Check] = {}
     for check in checks:
+        if inspect.iscoroutinefunction(check):
+            raise InputError(f"A check is not awaited, so {check!r} must be a plain function.")
         if callable(check):
             name = getattr(check, "__name__", "check").strip("<>")
             named[f"{name}-{len(named) + 1}" if name in named else name] = check
@@ -92,7 +95,8 @@ def judge(
     verdict, findings = Verdict(), []
     for name, check in checks.items():
         try:
-            check(transcript)
+            if check(transcript) is False:
+                raise AssertionError("it returned False.")
         except NoEvidence as reason:
             verdict.unchecked[name] = reason
         except AssertionError as problem:

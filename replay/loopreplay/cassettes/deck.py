@@ -80,6 +80,10 @@ class Deck:
     def has_recorded(self) -> bool:
         return len(self._tape.entries) > len(self._copies)
 
+    @property
+    def recorded_tools(self) -> list[str]:
+        return [*dict.fromkeys(e.name for e in self._playlist.entries if e.kind == "tool")]
+
     def take(self, asked: Entry) -> Entry | None:
         """Fill in the answer and return its recording; or return None, and the caller gets the
         answer for real and fills it in. Raises `CassetteMiss`."""

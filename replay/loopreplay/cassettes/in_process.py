@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from loopfakes.errors import InputError
+from loopfakes.errors import InputError, LoopWarning
 from loopfakes.intercept.activation import activate
 from loopfakes.scope import Scope
 from loopfakes.tools.interception import intercept_tools
 from loopfakes.tools.targets import Tools, find_targets
+from loopfakes.trace import printable
 from loopfakes.transcript import Transcript
 from loopreplay.cassettes.deck import Deck
 from loopreplay.cassettes.misses import how_to_record
@@ -69,6 +71,12 @@ class cassette(Scope):
         names = {target.name for target in self._targets}
         how = how_to_record(self._options.record)
         deck = Deck(self._path, self._options, how_to_record=how, tools=names)
+        if deck.recorded_tools and not names:
+            message = (
+                f"{deck.shown_path} holds the results of {', '.join(deck.recorded_tools)}, but "
+                "without tools= they really run. Pass the tools as when it was recorded."
+            )
+            warnings.warn(printable(message), LoopWarning, stacklevel=2)
         self.transcript = deck.engine.transcript
         other_http, tools = OtherHttp(deck), RecordedTools(deck)
         with ExitStack() as stack:

@@ -13,6 +13,7 @@ from loopreplay.fuzzer.trials import TOO_MANY_REQUESTS, Trial
 class Coverage:
     examples: int = 0
     requests: int = 0
+    finished: int = 0  # the conversations in which the scenario returned
     tried: Counter[str] = field(default_factory=Counter)  # in how many conversations
     excused: set[str] = field(default_factory=set)  # the ids of skipped findings that occurred
     ran: set[str] = field(default_factory=set)  # the tools that the loop ran
@@ -31,6 +32,7 @@ class Coverage:
     def add(self, trial: Trial) -> None:
         self.examples += 1
         self.requests += trial.transcript.exchange_count
+        self.finished += not isinstance(trial.transcript.outcome, BaseException)
         moves = {served.move for served in trial.served}
         self.tried.update({name for move in moves for name in behaviours(move)})
         if trial.plan.cycle and len(trial.served) > len(trial.plan):
@@ -53,6 +55,7 @@ class Coverage:
     def merge(self, other: Coverage) -> None:
         self.examples += other.examples
         self.requests += other.requests
+        self.finished += other.finished
         self.tried.update(other.tried)
         self.excused |= other.excused
         self.ran |= other.ran

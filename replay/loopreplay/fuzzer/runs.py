@@ -138,8 +138,13 @@ def summarise(results: Sequence[Results], options: Options) -> tuple[Report, lis
     if coverage.examples == options.examples >= results[0].sweep_size:
         stale = [name for name in skip if is_finding_id(name) and name not in coverage.excused]
         cautions += [f"{name} is skipped, but no longer occurs. Take it out." for name in stale]
+    idle = sorted(coverage.called - coverage.ran - {UNKNOWN_NAME})
+    if not shortest and not coverage.finished:
+        cautions.append("The loop gave up every time, even with a helpful model. Does it work?")
+    elif not shortest and idle and not coverage.ran:
+        cautions.append("The loop never ran a tool, so this pass shows little. Does it work?")
     notes = [*coverage.notes, *cautions]
-    if idle := sorted(coverage.called - coverage.ran - {UNKNOWN_NAME}):
+    if idle:
         notes.append(f"Called, but never run by the loop: {printable(', '.join(idle))}.")
     if not shortest and (sweep_size := results[0].sweep_size) > options.examples:
         notes.append(f"The systematic sweep of this loop needs examples={sweep_size}.")

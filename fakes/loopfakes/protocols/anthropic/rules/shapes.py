@@ -27,7 +27,7 @@ FIELD_TYPE = Rule(
     "reject",
     'A field has the wrong JSON type. Nothing is coerced: `"16"` and `16.0` are not integers, and '
     "null passes only where the SDK's type is `Optional`.",
-    "Leave out a field that has no value, rather than sending None.",
+    "Send the type that it names, such as a string for a result. Leave out a field that is None.",
 )
 FIELD_EXTRA = Rule(
     "field-extra",
