@@ -4,6 +4,7 @@ Name benchmarks as arguments to run only those.
 """
 
 import gc
+import itertools
 import json
 import re
 import subprocess
@@ -11,18 +12,32 @@ import sys
 import tempfile
 import tracemalloc
 import warnings
-from contextlib import ExitStack, chdir, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, chdir, closing, contextmanager
 from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import vcr
-from workload import calls, converse, floor_client, race, report, sdk_client, send
+from workload import (
+    OPTIONS,
+    calls,
+    converse,
+    exchange,
+    floor_client,
+    race,
+    report,
+    sdk_client,
+    send,
+)
 
 from loopreplay import FakeModel, call, cassette, fuzz
 
 HERE = Path(__file__).resolve().parent
 AIMOCK = HERE / "node_modules/@copilotkit/aimock/dist/cli.js"
 REQUESTS = 200
+CLIENTS = 64
 
 
 def in_process():
@@ -112,7 +127,7 @@ def growth():
         with FakeModel(*calls(turns), max_requests=turns):
             converse(client, turns)
 
-    for turns in (100, 1000):
+    for turns in (50, 500):
         _record(f"{turns}.yaml", turns)
         contenders = {
             "floor": partial(converse, floor, turns),
@@ -135,12 +150,23 @@ def growth():
 
 def server_memory():
     with _serving([sys.executable, "-m", "loopreplay", "serve"]) as (url, process):
-        client, total = sdk_client(base_url=url), 0
-        for count in (1000, 9000, 30_000, 40_000):
-            send(client, 5, count)
-            total += count
+        for first, total in itertools.pairwise((0, 1000, 10_000, 20_000, 30_000, 40_000)):
+            with ThreadPoolExecutor(CLIENTS) as pool:
+                shares = [range(first + offset, total, CLIENTS) for offset in range(CLIENTS)]
+                list(pool.map(partial(_hold_conversations, url), shares))
             kilobytes = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.pid)]))
-            print(f"Server memory after {total:,} requests: {kilobytes / 1024:.0f} MB", flush=True)
+            print(f"Server after {total:,} conversations: {kilobytes / 1024:.0f} MB", flush=True)
+
+
+def _hold_conversations(url, numbers):
+    """Two turns each, without the SDK, which would take most of the time."""
+    with closing(HTTPConnection(urlsplit(url).netloc)) as connection:
+        for number in numbers:
+            question = [{"role": "user", "content": f"Where is order {number}?"}]
+            for messages in (question, question + exchange(f"toolu_{number}", number)):
+                body = json.dumps({"messages": messages, **OPTIONS})
+                connection.request("POST", "/v1/messages", body)
+                assert json.load(connection.getresponse())["type"] == "message"
 
 
 def _record(path, turns):

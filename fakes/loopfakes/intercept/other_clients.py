@@ -5,13 +5,14 @@ from __future__ import annotations
 
 import functools
 import http.client
-import importlib
-import importlib.util
 import socket
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
+
+from wrapt import register_post_import_hook
 
 from loopfakes.intercept.layers import active, sent_by_httpx
 from loopfakes.intercept.providers import is_a_providers_host
@@ -19,16 +20,29 @@ from loopfakes.intercept.unfaked import failure_for, failure_for_connection
 from loopfakes.wire import HttpRequest
 
 Function = Callable[..., Any]
+Hook = tuple[object, str, Callable[[Function], Function]]
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
+_hooks: list[Hook] = []
+_open: list[ExitStack] = []  # one while the guard is up
+
 
 def guard_other_clients(stack: ExitStack) -> None:
-    for owner, name, guarded in _hooks():
-        original = vars(owner)[name]
-        guard = functools.wraps(original)(guarded(original))
-        setattr(owner, name, guard)
-        stack.callback(_restore, owner, name, guard, original)
+    _collect_hooks()
+    for hook in _hooks:
+        _install(stack, *hook)
+    _open.append(stack)
+    stack.callback(_open.clear)
+
+
+def _install(
+    stack: ExitStack, owner: object, name: str, guarded: Callable[[Function], Function]
+) -> None:
+    original = vars(owner)[name]
+    guard = functools.wraps(original)(guarded(original))
+    setattr(owner, name, guard)
+    stack.callback(_restore, owner, name, guard, original)
 
 
 def _restore(owner: object, name: str, guard: Function, original: Function) -> None:
@@ -38,23 +52,29 @@ def _restore(owner: object, name: str, guard: Function, original: Function) -> N
 
 
 @functools.cache
-def _hooks() -> list[tuple[object, str, Callable[[Function], Function]]]:
-    """The libraries are imported now, as a loop may import its own only when it first sends."""
-    hooks: list[tuple[object, str, Callable[[Function], Function]]] = [
-        (socket, "getaddrinfo", _guarded_lookup),
-        # While vcrpy is active, the module's attribute is its stub.
-        (vars(http.client)["HTTPConnection"], "request", _guarded_connection("http.client")),
-    ]
-    if importlib.util.find_spec("urllib3"):
-        pool = importlib.import_module("urllib3.connectionpool").HTTPConnectionPool
-        connection = vars(importlib.import_module("urllib3.connection"))["HTTPConnection"]
-        hooks.append((pool, "urlopen", _guarded_pool))
-        hooks.append((connection, "request", _guarded_connection("urllib3")))
-    if importlib.util.find_spec("aiohttp"):
-        hooks.append(
-            (importlib.import_module("aiohttp").BaseConnector, "connect", _guarded_aiohttp)
-        )
-    return hooks
+def _collect_hooks() -> None:
+    _add(socket, "getaddrinfo", _guarded_lookup)
+    # While vcrpy is active, the module's attribute is its stub.
+    _add(vars(http.client)["HTTPConnection"], "request", _guarded_connection("http.client"))
+    # A loop may import its library only when it first sends, and importing aiohttp here, just in
+    # case, would add half a second to the first test.
+    register_post_import_hook(_add_urllib3, "urllib3")
+    register_post_import_hook(_add_aiohttp, "aiohttp")
+
+
+def _add_urllib3(urllib3: ModuleType) -> None:
+    _add(urllib3.HTTPConnectionPool, "urlopen", _guarded_pool)
+    _add(vars(urllib3.connection)["HTTPConnection"], "request", _guarded_connection("urllib3"))
+
+
+def _add_aiohttp(aiohttp: ModuleType) -> None:
+    _add(aiohttp.BaseConnector, "connect", _guarded_aiohttp)
+
+
+def _add(*hook: *Hook) -> None:
+    _hooks.append(hook)
+    for stack in _open:
+        _install(stack, *hook)
 
 
 def _guarded_lookup(getaddrinfo: Function) -> Function:

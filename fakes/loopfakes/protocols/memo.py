@@ -12,7 +12,7 @@ from loopfakes.wire import Json
 T = TypeVar("T")
 
 _GENERATION_BYTES = 32 * 1024 * 1024
-_ENTRY_OVERHEAD_BYTES = 1024
+_ENTRY_OVERHEAD_BYTES = 3072  # about what the parsed form of a short message takes
 
 
 class Memo(Generic[T]):
