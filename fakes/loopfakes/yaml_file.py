@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from loopfakes.wire import MAX_NESTING
 MAX_FILE_BYTES = 256 * 1024 * 1024
 
 _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
+_PIECE_BYTES = 64 * 1024
 _NODE_BYTES = 16  # what a node counts for beside its text, so that empty ones are not free
 
 
@@ -34,7 +36,11 @@ def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             too_large = path.stat().st_size > MAX_FILE_BYTES
-            data = b"" if too_large else file.read(MAX_FILE_BYTES + 1)
+            # In pieces, since one read reserves all that it asks for, and a pipe has no size.
+            pieces = iter(lambda: file.read(_PIECE_BYTES), b"")
+            data = (
+                b"" if too_large else b"".join(islice(pieces, MAX_FILE_BYTES // _PIECE_BYTES + 1))
+            )
     except OSError as problem:
         raise InputError(f"Cannot read {path}: {problem.strerror}.") from None
     if too_large or len(data) > MAX_FILE_BYTES:
