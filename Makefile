@@ -16,9 +16,9 @@ test: $(VENV)/.installed-dev
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n auto --dist worksteal -m slow --durations=10
 
-# 10,000 fuzzed conversations for each correct loop, and the zoo on three seeds.
+# 10,000 fuzzed conversations for each correct loop, the zoo on three seeds, and 2,000 turns.
 test-soak: $(VENV)/.installed-dev
-	CONVERSATIONS=10000 SEEDS=3 $(BIN)/python -m pytest -n auto -m slow -k "stays_clean or scored"
+	CONVERSATIONS=10000 SEEDS=3 $(BIN)/python -m pytest -n auto -m slow -k "stays_clean or scored or 2000"
 
 test-old-sdk:
 	$(PYTHON) -m venv .venv-old-sdk

@@ -1,6 +1,7 @@
 """Turns of about 2.3 kB, so that 200 of them make a transcript of about 0.47 MB."""
 
 import json
+import os
 import random
 
 import pytest
@@ -82,6 +83,8 @@ def test_200_turns_take_at_most_one_and_a_half_transcripts(path, client, loop):
 @pytest.mark.slow
 @pytest.mark.parametrize("loop", ["moving breakpoint", "trimmed, moving breakpoint"])
 def test_2000_turns_take_ten_times_as_much_as_200(path, client, loop):
+    if "trimmed" not in loop and "CONVERSATIONS" not in os.environ:
+        pytest.skip("sends gigabytes, so it is left to `make test-soak`")
     assert ratio(path, client, 2000, loop) <= 1.02 * ratio(path, client, 200, loop)
 
 
