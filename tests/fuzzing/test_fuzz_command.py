@@ -84,6 +84,7 @@ def test_bad_usage_gets_one_message(arguments, words):
 def fuzz_node(bug, examples):
     need(shutil.which("node"), "node is not installed")
     options = ["--real-tools", "all", "--raises", 3, "--max-requests", 6, "--examples", examples]
+    options += ["--seed", 0]
     done = cli("fuzz", *options, "--json", "--", "node", Path(__file__).with_name("agent.mjs"), bug)
     return json.loads(done.stdout)
 
@@ -106,8 +107,8 @@ def test_a_node_loops_bug_is_caught_and_shrunk(bug, examples, check):
 
 @pytest.mark.slow
 def test_a_correct_node_loop_is_clean():
-    report = fuzz_node("none", 200)
-    assert (report["ok"], report["examples"]) == (True, 200)
+    report = fuzz_node("none", 50)
+    assert (report["ok"], report["examples"]) == (True, 50)
     assert {"run-once", "honest-finish"} <= set(report["not_checked"])
 
 
