@@ -140,7 +140,10 @@ def summarise(results: Sequence[Results], options: Options) -> tuple[Report, lis
         cautions += [f"{name} is skipped, but no longer occurs. Take it out." for name in stale]
     idle = sorted(coverage.called - coverage.ran - {UNKNOWN_NAME})
     if not shortest and not coverage.finished:
-        cautions.append("The loop gave up every time, even with a helpful model. Does it work?")
+        cautions.append(
+            "The loop gave up every time, so this pass shows little. If it only ends on a "
+            "particular call, pass a conversation that has one as start=."
+        )
     elif not shortest and idle and not coverage.ran:
         cautions.append("The loop never ran a tool, so this pass shows little. Does it work?")
     notes = [*coverage.notes, *cautions]
