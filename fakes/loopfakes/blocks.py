@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from loopfakes.errors import ScriptError
+from loopfakes.step_arguments import as_exception, as_number
 from loopfakes.wire import JsonObject
 
 
@@ -60,16 +60,11 @@ class Call:
 
     def returns(self, value: Any, after: float = 0) -> Call:
         """The tool returns `value`, `after` that many seconds, instead of running."""
-        if not isinstance(after, int | float) or not after >= 0:
-            raise ScriptError(f"after must be a number of seconds, not {after!r}.")
-        return replace(self, behaviour=Behaviour(value, after=after))
+        return replace(self, behaviour=Behaviour(value, after=as_number(after, "after")))
 
     def raises(self, error: BaseException | type[BaseException]) -> Call:
         """The tool raises `error` instead of running."""
-        instance = error() if isinstance(error, type) else error
-        if not isinstance(instance, BaseException):
-            raise TypeError(f"raises() takes an exception, not {error!r}")
-        return replace(self, behaviour=Behaviour(error=instance))
+        return replace(self, behaviour=Behaviour(error=as_exception(error)))
 
 
 Block = Text | Think | Call | Raw

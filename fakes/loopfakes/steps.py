@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from math import isfinite
 from typing import Any, TypeAlias
 
 from pydantic import BaseModel
@@ -14,6 +13,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from loopfakes.blocks import Block, Call, Raw, Text, Think
 from loopfakes.conversation import STOP_REASONS, Request, Usage
 from loopfakes.errors import ScriptError
+from loopfakes.step_arguments import as_number
 from loopfakes.wire import Json, JsonObject, parse_json
 
 
@@ -99,7 +99,7 @@ def reply(
 
 def cut(step: Step, at: float = 0.5) -> CutStep:
     """The step, ended by `max_tokens` when `at` (0 to 1) of its last block has been written."""
-    return CutStep(_replying(step, "cut"), _number(at, "at", most=1))
+    return CutStep(_replying(step, "cut"), as_number(at, "at", most=1))
 
 
 def error(
@@ -110,9 +110,9 @@ def error(
         raise ScriptError(f"error() takes an HTTP status from 400 to 599, not {status!r}.")
     return ErrorStep(
         status,
-        None if retry_after is None else _number(retry_after, "retry_after"),
+        None if retry_after is None else as_number(retry_after, "retry_after"),
         None if after is None else _replying(after, "error"),
-        _number(at, "at", most=1),
+        as_number(at, "at", most=1),
     )
 
 
@@ -124,14 +124,14 @@ def drop(step: Step | None = None, *, at: float = 0.5, silent: bool = False) -> 
     if silent and step is None:
         raise ScriptError("drop(silent=True) needs a step: only a stream can end silently.")
     inner = None if step is None else _replying(step, "drop")
-    return DropStep(inner, _number(at, "at", most=1), silent)
+    return DropStep(inner, as_number(at, "at", most=1), silent)
 
 
 def slow(step: Step, seconds: float) -> SlowStep | ForeverStep:
     """The step, delayed by `seconds`."""
     if isinstance(step, ForeverStep):
         return ForeverStep(slow(step.step, seconds))
-    return SlowStep(checked(step), _number(seconds, "seconds"))
+    return SlowStep(checked(step), as_number(seconds, "seconds"))
 
 
 def forever(step: Step) -> ForeverStep:
@@ -189,14 +189,6 @@ def _usage(usage: Mapping[str, Any] | None) -> JsonObject | None:
         if isinstance(count, int) and not name.endswith("_tokens"):
             raise ScriptError(f"usage= has no count {name!r}: {', '.join(Usage.FIELDS)}.")
     return counts
-
-
-def _number(value: float, name: str, most: float | None = None) -> float:
-    is_number = isinstance(value, int | float) and not isinstance(value, bool) and isfinite(value)
-    if not is_number or value < 0 or (most is not None and value > most):
-        bounds = "that is 0 or more" if most is None else f"from 0 to {most}"
-        raise ScriptError(f"{name} must be a number {bounds}, not {value!r}.")
-    return value
 
 
 def as_json(value: object, what: str) -> Json:

@@ -170,7 +170,9 @@ def test_inner_model_answers_and_the_outer_one_goes_on(client):
         (lambda: reply({"text": "a"}), "dicts with a 'type'"),
         (lambda: reply("a", usage={"input_tokens": "9"}), "whole number"),
         (lambda: reply("a", usage={"input": 9}), "no count 'input'"),
-        (lambda: call("a").returns(1, after="1"), "number of seconds"),
+        (lambda: call("a").returns(1, after="1"), "after must be a number"),
+        (lambda: call("a").returns(1, after=True), "after must be a number"),
+        (lambda: call("a").returns(1, after=float("inf")), "after must be a number"),
         (lambda: think(3), "takes a string"),
         (lambda: cut("a", at=2), "from 0 to 1"),
         (lambda: cut(error(500)), "needs a step that replies"),
@@ -182,6 +184,16 @@ def test_inner_model_answers_and_the_outer_one_goes_on(client):
 def test_bad_script_is_refused_at_once(build, words):
     with pytest.raises(ScriptError, match=words):
         build()
+
+
+@pytest.mark.parametrize(
+    ("bad", "words"),
+    [("down", "takes an exception"), (int, "takes an exception"), (anthropic.APIError, "instance")],
+)
+def test_bad_argument_of_raises_is_a_script_error_and_a_type_error(bad, words):
+    with pytest.raises(ScriptError, match=words) as raised:
+        call("a").raises(bad)
+    assert isinstance(raised.value, TypeError)
 
 
 def test_misspelt_skip_names_the_rule_meant():
