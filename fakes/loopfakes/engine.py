@@ -14,7 +14,7 @@ from loopfakes.places import calling_place
 from loopfakes.plausibility import implausibilities
 from loopfakes.protocols.base import Protocol
 from loopfakes.rules import BODY_NOT_JSON, BODY_TOO_LARGE, IMPLAUSIBLE_REPLY, Violation
-from loopfakes.trace import clipped, trace
+from loopfakes.trace import clipped, traced
 from loopfakes.transcript import Exchange, Transcript
 from loopfakes.wire import MAX_BODY_BYTES, Forward, HttpRequest, HttpResponse, Json
 
@@ -122,8 +122,7 @@ class Engine:
                 if self.transcript.exchanges:
                     self.transcript.exchanges[-1].place = calling_place()
                 if failure.transcript is None:
-                    failure.transcript = self.transcript
-                    failure.args = (f"{failure}\n\n{trace(self.transcript, brief=True)}",)
+                    traced(failure, self.transcript)
                 self.failure = failure
             return self.failure
 

@@ -29,6 +29,7 @@ class LoopFailure(AssertionError):
         transcript: Transcript | None = None,
     ) -> None:
         super().__init__(message)
+        self.message = message  # stays without the trace, which `traced` adds to `str()`
         self.check = check
         self.id = id or check
         self.transcript: Any = transcript

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from loopfakes.blocks import Call
 from loopfakes.errors import LoopFailure, LoopWarning
-from loopfakes.trace import describe_call, printable, trace
+from loopfakes.trace import describe_call, printable, traced
 from loopfakes.transcript import Transcript
 
 
@@ -33,8 +33,7 @@ def expect(
         problems.append(f"the loop used {spent:,} tokens, over the budget of {token_budget:,}.")
     if problems:
         lines = "\n".join(f"expect failed: {problem}" for problem in problems)
-        message = f"{lines}\n\n{trace(transcript, brief=True)}"
-        raise LoopFailure(message, check="expect", transcript=transcript)
+        raise traced(LoopFailure(lines, check="expect"), transcript)
     offered = {tool.name for request in transcript.requests for tool in request.tools}
     known = offered.union(transcript.tool_names)
     if offered and (unknown := [call.name for call in forbidden if call.name not in known]):

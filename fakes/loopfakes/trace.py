@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from loopfakes.blocks import Block, Call, Raw, Text
 from loopfakes.conversation import REPLY, Reply
+from loopfakes.errors import LoopFailure
 
 if TYPE_CHECKING:
     from loopfakes.transcript import Exchange, Transcript
@@ -49,6 +50,15 @@ def trace(transcript: Transcript, *, brief: bool = False) -> str:
     if brief and hidden > 1:
         turns[_TURNS_AT_EACH_END:-_TURNS_AT_EACH_END] = [f"  ... {hidden} more turns ..."]
     return "\n".join(turns) or "  (no model request was made)"
+
+
+def traced(failure: LoopFailure, transcript: Transcript, advice: str = "") -> LoopFailure:
+    """Has `failure` show the conversation so far, between its message and the `advice`."""
+    problem, shown = failure.message, transcript.hide_secrets(trace(transcript, brief=True))
+    failure.transcript = transcript
+    failure.message = "\n\n".join(filter(None, [problem, advice]))
+    failure.args = ("\n\n".join(filter(None, [problem, shown, advice])),)
+    return failure
 
 
 def _describe_exchange(exchange: Exchange) -> Iterator[str]:

@@ -129,3 +129,39 @@ def test_report_holds_no_secret_even_where_a_text_is_shortened(pytester):
     assert "It went to" in page
     assert "Repeated identical call" in page
     assert [secret for secret in ("Augusta", "t0ken", "sk-ant") if secret in page] == []
+    assert "It went to &lt;loopreplay:redacted-1&gt;." in page
+
+
+FAILING = """
+from loopreplay import FakeModel, cut
+from my_agent import run
+
+def test_script(fake_model):
+    fake_model.script("Hi.", "Left over.")
+    run("Hello")
+
+def test_expect(fake_model):
+    fake_model.script("Hi.")
+    run("Hello")
+    fake_model.transcript.expect("roll_dice")
+
+def test_check():
+    FakeModel(cut("Hi there.")).run(lambda: run("Hello"))
+
+def test_own_failure(fake_model):
+    fake_model.script("Hi.")
+    run("Hello")
+    raise ValueError("Bad game:\\n\\n  turn 7  was mine")
+"""
+
+
+def test_report_has_each_failures_words_but_not_its_trace(pytester):
+    shutil.copy(ROOT / "examples/quickstart/my_agent.py", pytester.path)
+    pytester.makepyfile(FAILING)
+    result = pytester.runpytest_subprocess("--loop-report", "report.html")
+    result.assert_outcomes(failed=4)
+    result.stdout.fnmatch_lines(['*turn 1  user: "Hello"'] * 3)
+    page = (pytester.path / "report.html").read_text(encoding="utf-8")
+    assert "turn 1  user" not in page
+    for words in ("one left is", "never called", "no-crash failed", "raises=", "turn 7  was mine"):
+        assert words in page

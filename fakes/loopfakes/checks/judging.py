@@ -14,7 +14,7 @@ from loopfakes.checks.runs import no_cut_call, right_result, run_once
 from loopfakes.checks.verdicts import Breach, NoEvidence
 from loopfakes.errors import InputError, LoopFailure, LoopWarning
 from loopfakes.places import Place, raising_place
-from loopfakes.trace import clipped, trace
+from loopfakes.trace import clipped, traced
 from loopfakes.transcript import Transcript
 
 Check = Callable[[Transcript], object]
@@ -44,13 +44,12 @@ class Finding:
     place: Place | None = None
 
     def describe(self, transcript: Transcript) -> str:
-        where = f"\n  at {self.place}" if self.place else ""
-        parts = [f"{self.check} failed: {self.problem}{where}", trace(transcript, brief=True)]
-        return "\n\n".join(filter(None, [*parts, self.advice]))
+        return str(self.failure(transcript))
 
     def failure(self, transcript: Transcript) -> LoopFailure:
-        text = self.describe(transcript)
-        return LoopFailure(text, check=self.check, id=self.id, transcript=transcript)
+        where = f"\n  at {self.place}" if self.place else ""
+        text = f"{self.check} failed: {self.problem}{where}"
+        return traced(LoopFailure(text, check=self.check, id=self.id), transcript, self.advice)
 
 
 @dataclass(slots=True)

@@ -17,7 +17,7 @@ from loopfakes.errors import InputError, LoopFailure, LoopWarning
 from loopfakes.intercept.layers import active
 from loopfakes.script import Script
 from loopfakes.tools.targets import DISPATCHER
-from loopfakes.trace import trace
+from loopfakes.trace import traced
 from loopfakes.wire import Json
 from loopreplay.cassettes import files
 from loopreplay.cassettes.entries import Entry
@@ -144,10 +144,7 @@ class Deck:
             warnings.warn(message, LoopWarning, stacklevel=1)
 
     def _traced(self, miss: LoopFailure) -> LoopFailure:
-        """The engine would add the trace too, but with its secrets."""
-        miss.transcript = self.engine.transcript
-        miss.args = (f"{miss}\n\n{self.masks.hide(trace(miss.transcript, brief=True))}",)
-        return miss
+        return traced(miss, self.engine.transcript)
 
     def _check_writable(self) -> None:
         try:

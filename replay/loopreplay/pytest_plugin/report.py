@@ -41,9 +41,7 @@ class Report:
         if isinstance(raised, LoopFailure) and raised.transcript:
             transcripts.append(raised.transcript)  # the fuzzer's counterexample
         if transcripts := [each for each in transcripts if each.exchanges]:
-            failure = None
-            if report.failed:
-                failure = f"{type(raised).__name__}: {raised}" if raised else report.longreprtext
+            failure = _failure_text(raised, report) if report.failed else None
             setattr(report, _ATTRIBUTE, section_of(item.nodeid, transcripts, failure))
         return report
 
@@ -63,3 +61,11 @@ class Report:
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         terminalreporter.line(self._summary)
+
+
+def _failure_text(raised: BaseException | None, report: pytest.TestReport) -> str:
+    if raised is None:
+        return report.longreprtext
+    # The page shows the conversation itself, so it needs no trace.
+    message = raised.message if isinstance(raised, LoopFailure) else raised
+    return f"{type(raised).__name__}: {message}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
@@ -12,11 +11,8 @@ import jinja2
 from loopfakes.conversation import Usage
 from loopfakes.errors import InputError
 from loopfakes.transcript import Transcript
-from loopreplay.cassettes.masks import Masks
+from loopreplay.cassettes.masks import Masks, unescaped
 from loopreplay.reports.views import View, readable, view_of
-
-# The page shows the conversation itself, below the failure.
-_TRACE = re.compile(r"\n\n  turn \d+  .*(?:\n  .*)*")
 
 
 class Section(TypedDict):
@@ -41,12 +37,11 @@ def section_of(
 
     def hide(text: str) -> str:
         for hider in hiders:
-            text = hider(text)
+            text = unescaped(hider(text))
         return text
 
     views = [view_of(transcript, hide) for transcript in _distinct(transcripts)]
-    shown = failure and hide(_TRACE.sub("", failure, count=1))
-    return Section(title=hide(title), failure=shown, views=views)
+    return Section(title=hide(title), failure=failure and hide(failure), views=views)
 
 
 def write_page(path: Path, title: str, sections: Iterable[Section]) -> None:
