@@ -22,12 +22,12 @@ def show(
 ) -> None:
     """Show a cassette turn by turn, with totals and what deserves a look."""
     from loopreplay.cassettes import read_transcript
+    from loopreplay.reports.observations import observations
     from loopreplay.reports.page import section_of, write_page
     from loopreplay.reports.terminal import print_view
     from loopreplay.reports.views import view_of
 
     transcript = read_transcript(file)
-    view = view_of(transcript)
     if html:
         if html.exists() and html.samefile(file):
             raise InputError(f"--html {html} would overwrite the cassette. Choose another file.")
@@ -38,13 +38,13 @@ def show(
             "tool_names": transcript.tool_names,
             "final_text": transcript.final_text,
             "usage": transcript.usage,
-            "notes": view["notes"],
+            "notes": observations(transcript),
         }
         print(json.dumps(figures))
     elif html:
         print(f"Wrote {html}")
     else:
-        print_view(view)
+        print_view(view_of(transcript))
 
 
 def diff(

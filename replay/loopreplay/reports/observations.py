@@ -15,7 +15,7 @@ _MOST_TOOLS = 20
 _LARGEST_RESULT = 20_000
 
 
-def observations(transcript: Transcript, hide: Callable[[str], str]) -> list[str]:
+def observations(transcript: Transcript, hide: Callable[[str], str] = str) -> list[str]:
     return [
         *_repeated_calls(transcript, hide),
         *_broken_cache(transcript),
@@ -33,9 +33,8 @@ def _calls_by_turn(transcript: Transcript) -> Iterator[tuple[int, Call]]:
 def _repeated_calls(transcript: Transcript, hide: Callable[[str], str]) -> Iterator[str]:
     alike: dict[tuple[str, str], list[tuple[int, Call]]] = {}
     for turn, call in _calls_by_turn(transcript):
-        alike.setdefault((call.name, json.dumps(call.args, sort_keys=True)), []).append(
-            (turn, call)
-        )
+        identity = call.name, json.dumps(call.args, sort_keys=True)
+        alike.setdefault(identity, []).append((turn, call))
     for repeats in alike.values():
         if len(repeats) > 1:
             call = repeats[0][1]
