@@ -7,11 +7,12 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from types import TracebackType
 from typing import Any, Self
 
+from loopfakes.branches import Match
 from loopfakes.engine import Engine
 from loopfakes.errors import InputError
 from loopfakes.intercept.activation import activate, listening
 from loopfakes.scope import Scope
-from loopfakes.script import Match, Script
+from loopfakes.script import Script
 from loopfakes.server import serving
 from loopfakes.skipping import skipped
 from loopfakes.steps import Step
