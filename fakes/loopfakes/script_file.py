@@ -16,21 +16,12 @@ from loopfakes.errors import InputError, ScriptError
 from loopfakes.steps import ForeverStep, Step
 from loopfakes.trace import clipped
 from loopfakes.wire import Json, parse_json
-from loopfakes.yaml_file import Loader, at_line, decode, load, read_bytes
+from loopfakes.yaml_data import Reader
+from loopfakes.yaml_file import at_line, decode, load, nodes, read_bytes
 
 _JSON_SEPARATOR = re.compile(r"[\s,]*")
+# Arguments are JSON, so `no`, `12:30` and `007` stay the text that they look.
 _YAML_1_1_ONLY = re.compile(r"(?i)yes|no|on|off|[-+]?(0[0-9_]+|[0-9_]+(:[0-9]+)+(\.[0-9_]*)?)")
-
-
-class _Loader(Loader):
-    """Arguments are JSON, so `no`, `12:30`, `007` and `2026-05-01` stay the text that they look."""
-
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        if isinstance(node, yaml.ScalarNode) and (
-            node.tag.endswith(":timestamp") or _YAML_1_1_ONLY.fullmatch(node.value)
-        ):
-            return node.value
-        return super().construct_object(node, deep)
 
 
 def read_script(path: Path) -> list[Step]:
@@ -52,10 +43,10 @@ def _entries(text: str, path: Path) -> list[tuple[int, Json]]:
         entries = parse_json(text.encode())
         lines = _json_lines(text)
     except ValueError:
-        entries, root = load(text, path, _Loader)
-        nodes = root.value if isinstance(root, yaml.SequenceNode) else []
-        _refuse_missing_spaces(nodes, path)
-        lines = (node.start_mark.line + 1 for node in nodes)
+        entries, root = load(text, path, Reader(also_text=_YAML_1_1_ONLY)), nodes(text)
+        listed = root.value if isinstance(root, yaml.SequenceNode) else []
+        _refuse_missing_spaces(listed, path)
+        lines = (node.start_mark.line + 1 for node in listed)
     if entries is None:
         raise InputError(f"{path} is empty. A script is a list of steps, such as `- Done.`")
     if not isinstance(entries, list):
@@ -63,9 +54,9 @@ def _entries(text: str, path: Path) -> list[tuple[int, Json]]:
     return [(next(lines), entry) for entry in entries]
 
 
-def _refuse_missing_spaces(nodes: list[yaml.Node], path: Path) -> None:
+def _refuse_missing_spaces(listed: list[yaml.Node], path: Path) -> None:
     """To YAML, `error:500` is text, which the model would give as its answer."""
-    for node in nodes:
+    for node in listed:
         if isinstance(node, yaml.ScalarNode) and not node.style:
             name, colon, _ = node.value.partition(":")
             if colon and name in _BUILDERS:

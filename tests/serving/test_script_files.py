@@ -72,6 +72,18 @@ def test_yaml_look_alikes_stay_text(read):
 
 
 @pytest.mark.parametrize(
+    "value",
+    [
+        "[&a {x: 1, y: 2}, &b {y: 3, z: 4}, {y: 5, <<: [*a, *b]}, {<<: [*b, *a], x: 6}]",
+        "[&a {x: 1}, &b {<<: *a, y: 2}, {<<: *b}, {<<: {<<: *b, z: 3}}, {'<<': *a}]",
+        "[{&key a: &text b}, {*text : *key}, !!str 1, !!float 1, ! 1, !!seq [], ~, '', 1_000]",
+    ],
+)
+def test_aliases_merges_and_tags_mean_what_they_do_to_pyyaml(read, value):
+    assert read(f"- json: {value}") == [json.dumps(yaml.safe_load(value))]
+
+
+@pytest.mark.parametrize(
     ("content", "words"),
     [
         ("- Hi.\n\n- cal: {name: a}", "line 3: step 2: 'cal' is not one of"),
@@ -84,15 +96,24 @@ def test_yaml_look_alikes_stay_text(read):
         ("- call: {name: a, arguments: {}}", "no option 'arguments'"),
         ("- slow: Late.", "needs `seconds`"),
         ("- forever: a\n- b", "line 2: step 2: It comes after `forever`"),
-        ("- call: a\n  call: b", "line 2: not valid YAML: the key 'call' is there twice"),
+        ("- call: a\n  call: b", "line 2: the key call occurs twice"),
         ("call: a", "line 1: a script is a list"),
         ("# nothing", "is empty"),
         ("- a\n- [b\n", "line 3: not valid YAML"),
         ("- a\n<<<<<<< HEAD\n- b\n", "line 2: this is a merge conflict"),
         (b"- a\n- caf\xe9", "line 2: this is not UTF-8"),
-        ("- !!python/object/apply:os.getcwd []", "line 1: not valid YAML"),
+        ("- !!python/object/apply:os.getcwd []", "line 1: the tag"),
         pytest.param("- " + "[" * 250 + "]" * 250, "over the limit of 200", id="deep"),
         ("- &self [*self]", "no finished value"),
+        (
+            "- &a " + "[" * 150 + "]" * 150 + "\n- " + "[" * 50 + "*a" + "]" * 50,
+            "line 2: the nesting",
+        ),
+        ("- &a Hi.\n- &a Bye.", "line 2: the anchor &a occurs twice"),
+        ("- Hi.\n---\n- Bye.", "line 2: a second document"),
+        ("- json: {[a]: b}", "a key must be text"),
+        ("- json: {<<: 3}", "only mappings can be merged"),
+        ("- Hi.\n- error: !!int soon", "line 2: this value does not fit its tag"),
     ],
 )
 def test_bad_file_names_the_line_and_the_cause(read, content, words):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from loopfakes import yaml_file
 from loopfakes.errors import InputError
+from loopfakes.yaml_data import MAX_FILE_BYTES
 from loopreplay.cassettes.compression import GZIP_MAGIC, decompressed
 from loopreplay.cassettes.entries import Entry
 from loopreplay.cassettes.format import VERSION
@@ -41,7 +42,7 @@ def parse(text: str, path: Path) -> list[Entry]:
 def save(path: Path, text: str) -> None:
     """Raises `InputError`, and leaves an old file as it was."""
     data = text.encode()
-    if len(data) > yaml_file.MAX_FILE_BYTES:
+    if len(data) > MAX_FILE_BYTES:
         raise InputError(f"Cannot write {path}: the recording is over the limit of 256 MB.")
     try:
         parse(text, path)  # what could not be replayed must not take the old file's place
@@ -72,7 +73,7 @@ def _text_of(path: Path) -> str:
     data = yaml_file.read_bytes(path)
     if data.startswith(GZIP_MAGIC):
         try:
-            data = decompressed(data, "gzip", yaml_file.MAX_FILE_BYTES)
+            data = decompressed(data, "gzip", MAX_FILE_BYTES)
         except ValueError as problem:
             raise InputError(f"Cannot read {path}: {problem}.") from None
     return yaml_file.decode(data, path)

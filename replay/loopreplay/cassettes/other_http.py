@@ -22,7 +22,7 @@ from loopfakes.errors import LoopFailure
 from loopfakes.intercept.layers import sent_by_httpx
 from loopfakes.protocols.storage import Storage
 from loopfakes.wire import HttpRequest, HttpResponse, JsonObject, dump_json
-from loopfakes.yaml_file import MAX_FILE_BYTES
+from loopfakes.yaml_data import MAX_FILE_BYTES
 from loopreplay.cassettes.compression import decompressed
 from loopreplay.cassettes.deck import Deck
 from loopreplay.cassettes.entries import Entry

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from loopfakes.protocols import route
 from loopfakes.trace import clipped
 from loopfakes.wire import HttpResponse, Json, JsonObject, dump_json
-from loopfakes.yaml_file import MAX_FILE_BYTES
+from loopfakes.yaml_data import MAX_FILE_BYTES
 from loopreplay.cassettes.compression import GZIP_MAGIC, decompressed
 from loopreplay.cassettes.entries import Entry
 from loopreplay.cassettes.format.yaml_in import Document

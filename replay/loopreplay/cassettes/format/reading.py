@@ -11,7 +11,8 @@ from loopfakes.protocols import PROTOCOLS
 from loopfakes.protocols.storage import Storage
 from loopfakes.trace import clipped
 from loopfakes.wire import Json, JsonObject, dump_json
-from loopfakes.yaml_file import MAX_FILE_BYTES, at_line
+from loopfakes.yaml_data import MAX_FILE_BYTES
+from loopfakes.yaml_file import at_line
 from loopreplay.cassettes.entries import Entry
 from loopreplay.cassettes.fields import path_text
 from loopreplay.cassettes.format import layout
@@ -30,8 +31,8 @@ _COMPLAINTS = {
 
 def read_entries(document: Document) -> list[Entry]:
     """Raises `InputError` with the line and the cause."""
-    if (tagged := document.python_tag) is not None:
-        raise at_line(document.path, tagged.start_mark.line + 1, "a Python tag is not allowed.")
+    if document.python_tag_line is not None:
+        raise at_line(document.path, document.python_tag_line, "a Python tag is not allowed.")
     if "complete" not in document.data:
         last = len(entries) - 1 if isinstance(entries := document.data.get("entries"), list) else 0
         problem = "the file is cut short: its last line, `complete: true`, is missing."

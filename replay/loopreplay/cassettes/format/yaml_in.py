@@ -1,4 +1,4 @@
-"""Reading YAML as plain JSON data. No tag ever builds an object or names code."""
+"""A cassette's text as plain data, with our tag for JSON and other recorders' Python tags."""
 
 from __future__ import annotations
 
@@ -11,15 +11,12 @@ import yaml
 
 from loopfakes import yaml_file
 from loopfakes.errors import InputError
-from loopfakes.trace import clipped
-from loopfakes.wire import Json, JsonObject, parse_json
+from loopfakes.wire import Json, parse_json
+from loopfakes.yaml_data import TAG, Event, Reader, misfit
 
 JSON_TAG = "!json"
 JSON_DEPTH = 56  # the tag is not read further in, so that its own nesting cannot add up unbounded
 
-_TAG = "tag:yaml.org,2002:"
-_TEXT_TAGS = {f"{_TAG}{name}" for name in ("str", "timestamp", "merge", "value")}
-_SCALAR_TAGS = {f"{_TAG}{name}" for name in ("null", "bool", "int", "float", "binary")}
 _VERSION_LINE = re.compile(r"""^["']?loopreplay["']?: *([0-9]{1,9}) *(#.*)?\r?$""", re.MULTILINE)
 
 
@@ -28,14 +25,15 @@ class Document:
 
     def __init__(self, text: str, path: Path) -> None:
         self.path = path
-        self._root: yaml.Node | None
-        loaded, self._root = _as_json(text) or yaml_file.load(text, path, _Loader)
-        self.data: Json = loaded[0] if loaded else None
-        self.python_tag: yaml.Node | None = loaded[1] if loaded else None  # the first one
+        reader, as_json = _Reader(), _as_json(text)
+        self._yaml = text if as_json is None else ""
+        self.data: Json = yaml_file.load(text, path, reader) if as_json is None else as_json
+        self.python_tag_line = min(reader.python_tag_lines, default=None)
 
     def error(self, place: Iterable[str | int], problem: str) -> InputError:
         """At the line of `place`, or of as much of it as there is."""
-        node, line = self._root, self._root.start_mark.line if self._root else 0
+        node = yaml_file.nodes(self._yaml)
+        line = node.start_mark.line if node else 0
         for step in place:
             if isinstance(node, yaml.MappingNode):
                 found = [pair for pair in node.value if pair[0].value == step]
@@ -54,75 +52,29 @@ def declared_version(text: str) -> tuple[int, int] | None:
     return (int(found[1]), text.count("\n", 0, found.start()) + 1) if found else None
 
 
-def _as_json(text: str) -> tuple[tuple[Json, None], None] | None:
+def _as_json(text: str) -> Json:
     """vcrpy also writes JSON, whose escapes for an emoji are not YAML's."""
     with suppress(ValueError):
         if text.startswith("{") and "\\ud" in text.lower():
-            return (parse_json(text.encode()), None), None
+            return parse_json(text.encode())
     return None
 
 
-class _Loader(yaml.CSafeLoader):
-    def construct_document(self, node: yaml.Node) -> tuple[Json, yaml.Node | None]:
-        self._built: dict[yaml.Node, Json] = {}
-        self._python_tag: yaml.Node | None = None
-        return self._data(node, 0), self._python_tag
+class _Reader(Reader):
+    def __init__(self) -> None:
+        super().__init__()
+        self.python_tag_lines: list[int] = []
 
-    def _data(self, node: yaml.Node, depth: int) -> Json:
-        tag = node.tag
-        if tag in _TEXT_TAGS and isinstance(node, yaml.ScalarNode):
-            return node.value
-        if node in self._built:
-            return self._built[node]
-        if tag.startswith(f"{_TAG}python/"):
-            self._python_tag = self._python_tag or node
-            data = _unwrapped(tag, self._untagged(node, depth))
-        elif tag in (f"{_TAG}map", f"{_TAG}seq"):
-            data = self._untagged(node, depth)
-        elif tag in _SCALAR_TAGS or (tag == JSON_TAG and depth <= JSON_DEPTH):
-            data = self._scalar(node)
-        else:
-            raise _refusal(node, f"the tag {clipped(tag)} has no meaning here")
-        self._built[node] = data
-        return data
-
-    def _scalar(self, node: yaml.Node) -> Json:
+    def tagged(self, event: Event, content: Json, depth: int) -> Json:
+        if event.tag.startswith(f"{TAG}python/"):
+            self.python_tag_lines.append(event.start_mark.line + 1)
+            return _unwrapped(event.tag, content)
+        if event.tag != JSON_TAG or depth > JSON_DEPTH or not isinstance(content, str):
+            return super().tagged(event, content, depth)
         try:
-            if node.tag == JSON_TAG:
-                return parse_json(node.value.encode())
-            if node.tag != f"{_TAG}binary" and len(node.value) > 4300:
-                raise ValueError("it is too long")
-            return self.yaml_constructors[node.tag](self, node)
-        except (ValueError, LookupError, AttributeError, TypeError, OverflowError) as problem:
-            raise _refusal(node, f"this value does not fit its tag: {problem}") from None
-
-    def _untagged(self, node: yaml.Node, depth: int) -> Json:
-        if isinstance(node, yaml.SequenceNode):
-            return [self._data(item, depth + 1) for item in node.value]
-        if not isinstance(node, yaml.MappingNode):
-            return node.value
-        fields: JsonObject = {}
-        merged: JsonObject = {}
-        for key, value in node.value:
-            if key.tag == f"{_TAG}merge":
-                merged |= self._merged(value, depth)
-                continue
-            # A key is text whatever it looks like, as in JSON.
-            plain = isinstance(key, yaml.ScalarNode) and key.tag != JSON_TAG
-            name = key.value if plain else self._data(key, depth + 1)
-            if not isinstance(name, str):
-                raise _refusal(key, "a key must be text")
-            if name in fields:
-                raise _refusal(key, f"the key {clipped(name)} occurs twice")
-            fields[name] = self._data(value, depth + 1)
-        return merged | fields if merged else fields
-
-    def _merged(self, node: yaml.Node, depth: int) -> JsonObject:
-        data = self._data(node, depth + 1)
-        mappings = data if isinstance(data, list) else [data]
-        if not all(isinstance(mapping, dict) for mapping in mappings):
-            raise _refusal(node, "only mappings can be merged with <<")
-        return {name: item for mapping in reversed(mappings) for name, item in mapping.items()}
+            return parse_json(content.encode())
+        except ValueError as problem:
+            raise misfit(event, problem) from None
 
 
 def _unwrapped(tag: str, data: Json) -> Json:
@@ -133,7 +85,3 @@ def _unwrapped(tag: str, data: Json) -> Json:
         case {"state": [first, *_]} | {"args": [first, *_]} | [first, *_]:
             return first
     return data
-
-
-def _refusal(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
-    return yaml.constructor.ConstructorError(problem=problem, problem_mark=node.start_mark)

@@ -12,11 +12,11 @@ from collections.abc import Sequence
 import yaml
 
 from loopfakes.wire import Json, JsonObject
+from loopfakes.yaml_data import TAG
 from loopreplay.cassettes.fields import unordered
 from loopreplay.cassettes.format.shared_fields import shared_fields
 from loopreplay.cassettes.format.yaml_in import JSON_DEPTH, JSON_TAG
 
-_TAG = "tag:yaml.org,2002:"
 _WORTH_AN_ALIAS = 72  # bytes
 _LINE = 160  # bytes of a collection that go on one line
 _SPARE_INDENTATION = 16_000  # bytes in a file
@@ -30,10 +30,10 @@ def dump(head: JsonObject, entries: Sequence[JsonObject], tail: JsonObject) -> s
     output = io.StringIO()
     dumper = _Dumper(output, shared_fields(each["response"] for each in entries if "turn" in each))
     nodes = [dumper.entry(entry) for entry in entries]
-    listed = (dumper.node("entries"), yaml.SequenceNode(f"{_TAG}seq", nodes, flow_style=False))
+    listed = (dumper.node("entries"), yaml.SequenceNode(f"{TAG}seq", nodes, flow_style=False))
     pairs = [*dumper.entry(head).value, listed, *dumper.entry(tail).value]
     dumper.open()
-    dumper.serialize(yaml.MappingNode(f"{_TAG}map", pairs, flow_style=False))
+    dumper.serialize(yaml.MappingNode(f"{TAG}map", pairs, flow_style=False))
     dumper.close()
     return output.getvalue()
 
@@ -64,7 +64,7 @@ class _Dumper(yaml.SafeDumper):  # the C one loses block style at an emoji
             else:
                 node = self.node(value, key, depth + 1)
             pairs.append((self.node(key), node))
-        return yaml.MappingNode(f"{_TAG}map", pairs, flow_style=False)
+        return yaml.MappingNode(f"{TAG}map", pairs, flow_style=False)
 
     def node(self, value: Json, label: str = "", depth: int = 0) -> yaml.Node:
         key = marshal.dumps(value, 2)
@@ -101,24 +101,24 @@ class _Dumper(yaml.SafeDumper):  # the C one loses block style at an emoji
         node: yaml.CollectionNode
         if isinstance(value, list):
             children = [self.node(item, label, depth + 1) for item in value]
-            node = yaml.SequenceNode(f"{_TAG}seq", children)
+            node = yaml.SequenceNode(f"{TAG}seq", children)
         else:
             children = [self.node(item, key or label, depth + 1) for key, item in value.items()]
             keys = map(self.node, value)
-            node = yaml.MappingNode(f"{_TAG}map", list(zip(keys, children, strict=True)))
+            node = yaml.MappingNode(f"{TAG}map", list(zip(keys, children, strict=True)))
         fits = size < _LINE and all(map(_fits_a_line, children))
         node.flow_style = fits or _is_numbers(value) or self._is_bookkeeping(value, label)
         return node
 
     def _merged(self, value: JsonObject, common: JsonObject, label: str, depth: int) -> yaml.Node:
-        merge = (yaml.ScalarNode(f"{_TAG}merge", "<<"), self.node(common, f"every_{label}", depth))
+        merge = (yaml.ScalarNode(f"{TAG}merge", "<<"), self.node(common, f"every_{label}", depth))
         own = [
             (self.node(key), self.node(item, key, depth + 1))
             for key, item in value.items()
             if key not in common
         ]
         is_one_line = self._is_bookkeeping(value, label)
-        return yaml.MappingNode(f"{_TAG}map", [merge, *own], flow_style=is_one_line)
+        return yaml.MappingNode(f"{TAG}map", [merge, *own], flow_style=is_one_line)
 
     def _is_bookkeeping(self, value: Json, label: str) -> bool:
         """It goes on one line however long that is, so that what the model said stands out."""
@@ -138,7 +138,7 @@ class _Dumper(yaml.SafeDumper):  # the C one loses block style at an emoji
             self._indentation += indentation
             affordable = self._indentation < _SPARE_INDENTATION or indentation < len(text) / 8
             style = "|" if affordable else '"'
-        return yaml.ScalarNode(f"{_TAG}str", text, style=style)
+        return yaml.ScalarNode(f"{TAG}str", text, style=style)
 
 
 def _json_node(value: Json) -> yaml.ScalarNode:
