@@ -36,7 +36,7 @@ ValueKind = Literal[
 ]
 
 FILLINGS = ("lorem ipsum ", "🙂")
-ENDINGS = {
+SUFFIXES = {
     "huge": " " + FILLINGS[0] * 2000,
     "non-ascii": " naïve Привет 日本語 🙂",
     "huge non-ascii": " " + FILLINGS[1] * 6000,  # a limit in bytes mostly falls inside a character
@@ -83,8 +83,8 @@ class Shape:
     def _unusual(self, kind: ValueKind, token: str) -> Iterator[Any]:
         if self.by_type and type(self.template) in (int, float) and kind != "empty":
             yield number_for(token) or self.template
-        elif kind in ENDINGS:
-            yield _filled(self.template, token + ENDINGS[kind])
+        elif kind in SUFFIXES:
+            yield _filled(self.template, token + SUFFIXES[kind])
         elif kind == "blank":
             yield _filled(self.template, " \n")
         elif kind == "empty":

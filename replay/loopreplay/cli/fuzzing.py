@@ -56,7 +56,8 @@ def fuzz(
 ) -> None:
     """Run a loop against a hostile model, and print the shortest conversation that breaks it."""
     from loopreplay.fuzzer.jobs import Job, run_job
-    from loopreplay.fuzzer.runs import Options
+    from loopreplay.fuzzer.options import Options
+    from loopreplay.fuzzer.trials import HANG
 
     is_command = context.meta[_DASHES] > 0
     if len(target) != (context.meta[_DASHES] or 1):
@@ -80,7 +81,7 @@ def fuzz(
             report = run_job(job, workers, on_progress)
         print(json.dumps(report.as_json()) if as_json else report, file=out)
     status = 1 if report.failures else 0
-    if any(failure.id == "bounded:hang" for failure in report.failures):
+    if any(failure.id == HANG for failure in report.failures):
         os._exit(status)  # what hung may hold a lock that an orderly exit needs
     raise typer.Exit(status)
 

@@ -14,11 +14,13 @@ from loopfakes.tools.stand_ins import Toolkit
 from loopfakes.tools.targets import Tools, find_targets
 from loopfakes.transcript import Transcript
 from loopreplay.fuzzer.adversary import Adversary, Setting
+from loopreplay.fuzzer.options import Options
 from loopreplay.fuzzer.plans import Plan, behaviours
 from loopreplay.fuzzer.report import Report
-from loopreplay.fuzzer.runs import Options, explore, summarise
+from loopreplay.fuzzer.runs import explore
 from loopreplay.fuzzer.scenarios import ScenarioSubject
 from loopreplay.fuzzer.search import Budget
+from loopreplay.fuzzer.summary import summarise
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy

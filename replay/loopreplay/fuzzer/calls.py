@@ -9,7 +9,7 @@ from loopfakes.blocks import Behaviour, Call
 from loopfakes.conversation import Tool
 from loopfakes.schemas import misfit
 from loopfakes.stage.answers import sample_arguments
-from loopfakes.tools.shapes import ENDINGS, Shape
+from loopfakes.tools.shapes import SUFFIXES, Shape
 from loopfakes.wire import Json, JsonObject
 from loopreplay.fuzzer.plans import ArgumentsKind, ErrorKind, Use
 
@@ -54,7 +54,7 @@ def behaviour_of(use: Use, shape: Shape, token: str) -> Behaviour:
 def _error(kind: ErrorKind, token: str) -> Exception:
     if kind == "no-message":
         return RuntimeError()
-    return _ERROR_TYPES.get(kind, RuntimeError)(token + ENDINGS.get(kind, " failed"))
+    return _ERROR_TYPES.get(kind, RuntimeError)(token + SUFFIXES.get(kind, " failed"))
 
 
 def _falsy(value: Json) -> Json:

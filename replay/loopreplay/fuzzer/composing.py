@@ -12,7 +12,7 @@ from loopfakes.plausibility import implausibilities
 from loopfakes.protocols.base import ServerWork
 from loopfakes.stage.answers import answer_text, callable_tools, plain_answer, protocol_named
 from loopfakes.steps import CutStep, DropStep, ErrorStep, ReplyStep, Step
-from loopfakes.tools.shapes import ENDINGS
+from loopfakes.tools.shapes import SUFFIXES
 from loopfakes.tools.stand_ins import Toolkit
 from loopfakes.tools.tokens import token
 from loopreplay.fuzzer.calls import behaviour_of, call_to
@@ -26,7 +26,7 @@ from loopreplay.fuzzer.plans import (
     Part,
     Ponder,
     Say,
-    Search,
+    ServerCall,
     Use,
 )
 
@@ -95,7 +95,7 @@ class Composer:
             uses = []
         elif not request.latitude.parallel_calls:
             del uses[1:]
-        if ending == "pause_turn" and not any(isinstance(part, Search) for part in parts):
+        if ending == "pause_turn" and not any(isinstance(part, ServerCall) for part in parts):
             return ANSWER
         parts = _in_order(parts, uses, may_wait=ending == "pause_turn" or bool(uses), ending=ending)
         must_answer = request.latitude.output_schema and ending in ("whole", "stop_sequence")
@@ -108,7 +108,7 @@ class Composer:
         match part:
             case Ponder() if not latitude.thinking:
                 return None
-            case Search() if work.call is None or latitude.tool_choice != "auto":
+            case ServerCall() if work.call is None or latitude.tool_choice != "auto":
                 return None
             case Say() if latitude.tool_choice in ("any", "tool"):
                 return None
@@ -139,10 +139,10 @@ class Composer:
             case Say(kind):
                 self.numbering.texts += 1
                 sentence = f"Reply {self.numbering.texts}: this is what the model had to say."
-                yield Text(answer_text(request, sentence + ENDINGS.get(kind, "")))
+                yield Text(answer_text(request, sentence + SUFFIXES.get(kind, "")))
             case Ponder(redacted):
                 yield Think("" if redacted else "Let me think about this.", redacted)
-            case Search(pending):
+            case ServerCall(pending):
                 found = (work.call, None if pending else work.result)
                 yield from (Raw(block) for block in found if block)
             case Use():
@@ -172,12 +172,12 @@ def _in_order(parts: list[Part], uses: list[Use], *, may_wait: bool, ending: str
     for part in parts:
         if not isinstance(part, Use) or sum(isinstance(each, Use) for each in kept) < len(uses):
             kept.append(part)
-    waits = may_wait and ending in ("whole", "pause_turn") and Search(pending=True) in kept
-    kept = [part for part in kept if not waits or part != Search(pending=True)]
-    kept = [Search() if isinstance(part, Search) else part for part in kept]
+    waits = may_wait and ending in ("whole", "pause_turn") and ServerCall(pending=True) in kept
+    kept = [part for part in kept if not waits or part != ServerCall(pending=True)]
+    kept = [ServerCall() if isinstance(part, ServerCall) else part for part in kept]
     if waits:
         first_use = next((at for at, part in enumerate(kept) if isinstance(part, Use)), len(kept))
-        kept.insert(first_use, Search(pending=True))
+        kept.insert(first_use, ServerCall(pending=True))
     thoughts = [at for at, part in enumerate(kept) if isinstance(part, Ponder)]
     if thoughts:
         kept.insert(0, kept.pop(thoughts[0]))

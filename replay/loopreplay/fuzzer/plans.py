@@ -70,11 +70,11 @@ class Ponder:
 
 
 @dataclass(frozen=True, slots=True)
-class Search:
+class ServerCall:
     """A server tool's call, with its result unless it is `pending`."""
 
     pending: bool = False
-    kind: Literal["search"] = "search"
+    kind: Literal["search"] = "search"  # as saved plans spell it
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +89,7 @@ class Use:
     kind: Literal["use"] = "use"
 
 
-Part = Annotated[Say | Ponder | Search | Use, Field(discriminator="kind")]
+Part = Annotated[Say | Ponder | ServerCall | Use, Field(discriminator="kind")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,12 +104,15 @@ class Move:
     recorded: int | None = None  # in place of all the above, that reply of the `start=`
 
 
+Moves = tuple[Move, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Plan:
     """The moves, and then the cycle for ever. Without a cycle, plain answers follow."""
 
-    moves: tuple[Move, ...] = ()
-    cycle: tuple[Move, ...] = ()
+    moves: Moves = ()
+    cycle: Moves = ()
     varied: bool = False  # each round of the cycle has new text and arguments
 
     def __len__(self) -> int:
@@ -150,7 +153,7 @@ def _part_behaviours(part: Part) -> Iterator[str]:
             yield f"{text} text"
         case Ponder(redacted):
             yield "redacted thinking" if redacted else "thinking"
-        case Search(pending):
+        case ServerCall(pending):
             yield "pending server call" if pending else "server call"
         case Use(tool) if tool == UNKNOWN_TOOL:
             yield "unknown tool"

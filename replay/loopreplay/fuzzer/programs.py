@@ -17,9 +17,9 @@ from loopfakes.server import serving
 from loopfakes.stage.watchdog import TICK, Patience
 from loopfakes.tools.stand_ins import Toolkit
 from loopfakes.trace import clipped
+from loopreplay.fuzzer.options import Options
 from loopreplay.fuzzer.references import Namespace
 from loopreplay.fuzzer.regression import regression_test, statement
-from loopreplay.fuzzer.runs import Options
 from loopreplay.fuzzer.trials import Play, Trial
 from loopreplay.program import start_program
 

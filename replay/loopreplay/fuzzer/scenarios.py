@@ -18,9 +18,9 @@ from loopfakes.stage.player import Scenario
 from loopfakes.stage.stage import staged
 from loopfakes.stage.watchdog import Patience
 from loopfakes.tools.stand_ins import Toolkit
+from loopreplay.fuzzer.options import Options
 from loopreplay.fuzzer.references import Namespace
 from loopreplay.fuzzer.regression import keywords, regression_test, statement
-from loopreplay.fuzzer.runs import Options
 from loopreplay.fuzzer.trials import Play, Trial
 
 

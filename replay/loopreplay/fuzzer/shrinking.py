@@ -10,10 +10,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 
-from loopreplay.fuzzer.plans import ANSWER, BREAKS, Move, Part, Plan, Say, Use
+from loopreplay.fuzzer.plans import ANSWER, BREAKS, Move, Moves, Part, Plan, Say, Use
 from loopreplay.fuzzer.trials import Trial
-
-Moves = tuple[Move, ...]
 
 _MOST_ATTEMPTS = 600
 

@@ -28,7 +28,7 @@ from loopreplay.fuzzer.plans import (
     Plan,
     Ponder,
     Say,
-    Search,
+    ServerCall,
     TextKind,
     Use,
 )
@@ -49,7 +49,7 @@ _USES = (
 )
 _OTHER_PARTS: tuple[Part | None, ...] = (  # None stands for a call
     *(Say(), *[None] * 6, *map(Say, get_args(TextKind))),
-    *(Ponder(), Ponder(), Ponder(redacted=True), Search(), Search(pending=True)),
+    *(Ponder(), Ponder(), Ponder(redacted=True), ServerCall(), ServerCall(pending=True)),
 )
 
 

@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 from loopfakes.conversation import Request
 from loopfakes.stage.answers import callable_tools, offered_tools
 from loopfakes.tools.stand_ins import Toolkit
-from loopreplay.fuzzer.plans import ANSWER, BREAKS, FAULTS, Move
+from loopreplay.fuzzer.plans import ANSWER, BREAKS, FAULTS, Moves
 from loopreplay.fuzzer.trials import Trial
-
-Moves = tuple[Move, ...]
 
 _LONGEST_BASELINE = 40
 _DEEP_PLACES = 3

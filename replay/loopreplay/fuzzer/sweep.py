@@ -19,22 +19,23 @@ from loopreplay.fuzzer.plans import (
     Ending,
     ErrorKind,
     Move,
+    Moves,
     Part,
     Plan,
     Ponder,
     Say,
-    Search,
+    ServerCall,
     Use,
     move,
 )
-from loopreplay.fuzzer.survey import Moves, Survey
+from loopreplay.fuzzer.survey import Survey
 
 _TOOLS_SURVEYED = 8
 _FAIR_SHARE = 80  # what one kind of plan has beyond this many waits for all the other kinds
 _UNFINISHED: tuple[Ending, ...] = (*CUTS, "refusal", "schema_enforcement_failed")
 
 TEXT, USE, OTHER, UNKNOWN = Say(), Use(), Use(1), Use(UNKNOWN_TOOL)
-THOUGHT, PENDING = Ponder(), Search(pending=True)
+THOUGHT, PENDING = Ponder(), ServerCall(pending=True)
 CALL, EMPTY = move(USE), move()
 CUT_TEXT, CUT_CALL = move(TEXT, ending="max_tokens"), move(TEXT, USE, ending="max_tokens")
 REFUSAL = move(TEXT, ending="refusal")
@@ -105,7 +106,7 @@ def _replies(tool_count: int) -> Iterator[Move]:
     yield from (move(THOUGHT), move(THOUGHT, TEXT), move(THOUGHT, USE))
     yield from (move(THOUGHT, ending="max_tokens"), move(Ponder(redacted=True), USE))
     yield move(THOUGHT, Ponder(redacted=True), TEXT, THOUGHT, USE)
-    yield from (move(TEXT, Search(), TEXT), move(Search(), USE), move(PENDING, USE), PAUSE)
+    yield from (move(TEXT, ServerCall(), TEXT), move(ServerCall(), USE), move(PENDING, USE), PAUSE)
     yield move(ending="compaction")
     for ending in BREAKS:
         yield from (move(TEXT, USE, ending=ending), move(USE, ending=ending, at=1))
@@ -119,7 +120,7 @@ def _endless() -> Iterator[Plan]:
     for each in (
         *(EMPTY, CUT_TEXT, CUT_CALL, REFUSAL, OUTAGE, RATE_LIMIT, BAD_REQUEST, DISCONNECT),
         *(move(UNKNOWN), move(Use(0, "invalid-json")), move(THOUGHT), move(Say("blank"))),
-        *(DROPPED, SILENT, ERROR_EVENT, move(Search(), ending="pause_turn"), PAUSE),
+        *(DROPPED, SILENT, ERROR_EVENT, move(ServerCall(), ending="pause_turn"), PAUSE),
         *(move(TEXT, ending=CUTS[1]), move(ending="compaction")),
         *(replace(OUTAGE, status=500), move(USE, ending="dropped-stream", at=1)),
     ):
@@ -195,7 +196,7 @@ def _endings() -> Iterator[Plan]:
     for ending in (*_UNFINISHED, *BREAKS, "server_timeout"):
         yield Plan((move(TEXT, ending=ending),))
     yield from (Plan((each,)) for each in (CUT_CALL, PAUSE, EMPTY, move(THOUGHT, TEXT)))
-    yield Plan((move(TEXT, Search(), ending="pause_turn"),))
+    yield Plan((move(TEXT, ServerCall(), ending="pause_turn"),))
     yield Plan((move(TEXT, ending="silent-stream", at=1),))
     yield from (
         Plan(cycle=(each,), varied=True) for each in (CALL, CUT_TEXT, PAUSE, SILENT, DROPPED)
@@ -241,4 +242,4 @@ def _can(part: Part, survey: Survey) -> bool:
         return survey.tool_count > 0 and (survey.stand_ins or not acts)
     if isinstance(part, Ponder):
         return survey.thinks
-    return survey.server_tools or not isinstance(part, Search)
+    return survey.server_tools or not isinstance(part, ServerCall)

@@ -13,7 +13,7 @@ from loopfakes.rules import IMPLAUSIBLE_REPLY
 from loopfakes.stage.watchdog import Patience
 from loopfakes.transcript import Terms, Transcript
 from loopreplay.fuzzer.adversary import Adversary, Served, Setting
-from loopreplay.fuzzer.plans import Move, Plan
+from loopreplay.fuzzer.plans import Moves, Plan
 
 TOO_MANY_REQUESTS = "bounded:requests"
 HANG = "bounded:hang"
@@ -49,7 +49,7 @@ class Trial:
         return [each for each in self.served if each.request in earlier]
 
     @property
-    def moves_made(self) -> tuple[Move, ...]:
+    def moves_made(self) -> Moves:
         return tuple(each.move for each in self.served_before_finding if not each.absorbed)
 
     @property

@@ -1,0 +1,53 @@
+"""What the user asks of a run."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from loopfakes.checks import BUILT_IN, Check, named_checks
+from loopfakes.errors import InputError
+from loopfakes.stage.rehearsal import Raises
+from loopfakes.tools.targets import Tools
+from loopfakes.transcript import Transcript
+from loopreplay.fuzzer.trials import TOO_MANY_REQUESTS
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """The keyword arguments of `fuzz`."""
+
+    tools: Tools = ()
+    real_tools: Tools | str = ()
+    samples: Mapping[str, Any] | None = None
+    raises: Raises = ()
+    max_requests: int = 50
+    token_budget: int | None = None
+    examples: int = 200
+    seed: int | None = None
+    start: str | os.PathLike[str] | Transcript | None = None
+    checks: Sequence[Check] = ()
+    skip: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("max_requests", "examples", "token_budget"):
+            value = getattr(self, name)
+            if (type(value) is not int or value < 1) and (name, value) != ("token_budget", None):
+                raise InputError(f"{name} must be a whole number above 0, not {value!r}.")
+        if self.seed is not None and type(self.seed) is not int:
+            raise InputError(f"seed must be a whole number, not {self.seed!r}.")
+
+    def for_fake_model(self) -> dict[str, Any]:
+        """The limits of the run, as arguments of a regression test's `FakeModel`."""
+        own = named_checks(self.checks).keys() - BUILT_IN.keys()
+        skip = [name for name in self.skip if name not in own]
+        endless = {"bounded", TOO_MANY_REQUESTS} & set(skip)
+        return {"max_requests": None if endless else self.max_requests, "skip": skip}
+
+    def chosen_seed(self) -> int:
+        if self.seed is not None:
+            return self.seed
+        return 0 if os.environ.get("CI") else secrets.randbelow(1_000_000)
