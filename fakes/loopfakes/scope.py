@@ -6,7 +6,7 @@ import functools
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Generator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, aclosing
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -43,8 +43,10 @@ class Scope(AbstractContextManager[Any], ABC):
 
         async def async_generator(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
             with self._for_one_call():
-                async for item in function(*args, **kwargs):
-                    yield item
+                # Left to the collector, its clean-up would run after the scope has ended.
+                async with aclosing(function(*args, **kwargs)) as items:
+                    async for item in items:
+                        yield item
 
         wrapper: Callable[..., Any] = plain
         if inspect.iscoroutinefunction(function):

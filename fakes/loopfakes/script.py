@@ -24,6 +24,7 @@ class Script(Responder):
     def __init__(self, default: Step | None = None, *, tool_names: Collection[str] = ()) -> None:
         self.leftovers_excused = False  # a cassette or the fuzzer answered in this script's place
         self._default = None if default is None else checked(default)
+        self._fallback: Step | None = None
         self._tool_names = tool_names
         self._main = Cursor([])
         self._branches: list[Branch] = []
@@ -39,8 +40,8 @@ class Script(Responder):
         self._branches.append(Branch(match, _reachable([*map(checked, steps)])))
 
     def fall_back_on(self, step: Step) -> None:
-        """Make `step` the default, unless there is one."""
-        self._default = step if self._default is None else self._default
+        """Answer with `step` where there is no default, until the script is restarted."""
+        self._fallback = step
 
     @property
     def branches(self) -> list[tuple[Match, list[Step]]]:
@@ -65,7 +66,7 @@ class Script(Responder):
             cursor = branch.cursor_for(request) if branch else self._main
             step, repeated = cursor.take()
         if step is None:
-            step, repeated = self._default, True
+            step, repeated = (self._fallback if self._default is None else self._default), True
         if step is None:
             raise _ran_out(cursor, branch)
         step = evaluate(step, request) if callable(step) else step

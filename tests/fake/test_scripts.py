@@ -1,6 +1,8 @@
 import asyncio
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
 
 import anthropic
 import pydantic
@@ -146,6 +148,32 @@ def test_decorator_starts_the_script_afresh_for_each_call(client):
         return text_of(await anthropic.AsyncAnthropic().messages.create(**asking()))
 
     assert [sync(), sync(), asyncio.run(coroutine())] == ["Sync.", "Sync.", "Async."]
+
+
+def test_decorated_async_generator_that_is_closed_early_cleans_up_inside_the_model():
+    keys = []
+
+    @FakeModel()
+    async def chat():
+        try:
+            yield
+        finally:
+            keys.append(os.environ.get("ANTHROPIC_API_KEY"))  # set only inside the model
+
+    async def close_early():
+        async with aclosing(chat()) as pieces:
+            await anext(pieces)
+        assert len(keys) == 1
+
+    asyncio.run(close_early())
+    assert keys[0]
+
+
+def test_plain_answers_of_run_do_not_outlast_it(client):
+    model = FakeModel()
+    assert model.run(lambda: ask(client)).final_text == model.run(lambda: ask(client)).final_text
+    with pytest.raises(ScriptError, match="ran out"):
+        model(ask)(client)
 
 
 def test_inner_model_answers_and_the_outer_one_goes_on(client):
