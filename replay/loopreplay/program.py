@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import shutil
+import signal
 import subprocess
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +24,12 @@ def start_program(
         return subprocess.Popen([executable, *command[1:]], env=environment, **options)
     except OSError as problem:
         raise InputError(f"Cannot run {command[0]}: {problem.strerror}.") from None
+
+
+def pass_on(signal_number: int, program: subprocess.Popen[Any]) -> None:
+    # Windows cannot send SIGINT, but its console has given Ctrl-C to the program already.
+    if sys.platform != "win32" or signal_number != signal.SIGINT:
+        program.send_signal(signal_number)
 
 
 def _environment(url: str, keep_keys: bool) -> dict[str, str]:

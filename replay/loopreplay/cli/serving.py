@@ -86,14 +86,14 @@ def run(
     """
     from loopfakes.server import serving
     from loopreplay.cli.answering import answering
-    from loopreplay.program import start_program
+    from loopreplay.program import pass_on, start_program
 
     source = answering(script, cassette, record, upstream, ignore, redact, skip, for_ever=False)
     engine, upstream_api = source.engine, source.upstream
     try:
         with _warnings_as_lines(), source.running(), serving(engine, upstream=upstream_api) as url:
             started = start_program(command, url, keep_keys=upstream_api is not None)
-            with started as program, _on_signal(program.send_signal):
+            with started as program, _on_signal(lambda number: pass_on(number, program)):
                 status = program.wait()
             if status:
                 problem = f"{command[0]} exited with status {status}."

@@ -44,7 +44,7 @@ class UnusedCassettes:
         unused = sorted(set(self._candidates(config)) - self._used)
         terminalreporter.section("unused cassettes")
         for path in unused:
-            terminalreporter.line(os.path.relpath(path, config.invocation_params.dir.resolve()))
+            terminalreporter.line(_shown(path, config.invocation_params.dir.resolve()))
         if not unused:
             terminalreporter.line("None.")
         elif config.option.keyword or config.option.markexpr or "::" in " ".join(config.args):
@@ -58,3 +58,8 @@ class UnusedCassettes:
                 owner = folder.parent / f"{path.relative_to(folder).parts[0]}.py"
                 if owner in self._modules or not owner.exists():
                     yield path.resolve()
+
+
+def _shown(path: Path, start: Path) -> str:
+    # On Windows, no relative path leads to another drive.
+    return os.path.relpath(path, start) if path.drive == start.drive else str(path)
