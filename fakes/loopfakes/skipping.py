@@ -5,27 +5,16 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable
 
+from loopfakes.checks import BUILT_IN
 from loopfakes.errors import OFFLINE, InputError
 from loopfakes.protocols import PROTOCOLS
 from loopfakes.rules import COMMON_RULES
-
-CHECK_NAMES = (
-    "valid-request",
-    "answered",
-    "bounded",
-    "no-crash",
-    "no-cut-call",
-    "run-once",
-    "right-result",
-    "honest-finish",
-    "token-budget",
-)
 
 
 def skipped(skip: str | Iterable[str], *, also: Iterable[str] = ()) -> frozenset[str]:
     """Check names, rule ids and finding ids (`check:detail`). A typo raises `InputError`."""
     rules = [*COMMON_RULES, *(rule for protocol in PROTOCOLS.values() for rule in protocol.rules)]
-    known = {*CHECK_NAMES, OFFLINE, *also, *(rule.id for rule in rules)}
+    known = {*BUILT_IN, OFFLINE, *also, *(rule.id for rule in rules)}
     names = [skip] if isinstance(skip, str) else list(skip)
     for name in names:
         if not isinstance(name, str) or name.partition(":")[0] not in known:

@@ -13,8 +13,7 @@ def source_of(step: Step | Block, literal: Callable[[object], str] = repr) -> st
     """`literal` writes a tool's values and exceptions, and functions among the steps."""
 
     def built(name: str, *parts: Step | Block, **options: object) -> str:
-        given = [f"{key}={value}" for key, value in options.items() if value is not None]
-        return f"{name}({', '.join([*(source_of(part, literal) for part in parts), *given])})"
+        return _written(name, *(source_of(part, literal) for part in parts), **options)
 
     match step:
         case str() | dict():
@@ -32,15 +31,10 @@ def source_of(step: Step | Block, literal: Callable[[object], str] = repr) -> st
         case CutStep(inner, at):
             return built("cut", inner, at=_unless_half(at))
         case ErrorStep(status, retry_after, after, at):
-            options = {
-                "retry_after": retry_after,
-                "after": None if after is None else source_of(after, literal),
-                "at": _unless_half(at),
-            }
-            given = "".join(
-                f", {key}={value}" for key, value in options.items() if value is not None
+            begun = None if after is None else source_of(after, literal)
+            return _written(
+                "error", str(status), retry_after=retry_after, after=begun, at=_unless_half(at)
             )
-            return f"error({status}{given})"
         case DropStep(dropped, at, silent):
             parts = [] if dropped is None else [dropped]
             return built("drop", *parts, at=_unless_half(at), silent=silent or None)
@@ -49,6 +43,11 @@ def source_of(step: Step | Block, literal: Callable[[object], str] = repr) -> st
         case ForeverStep(inner):
             return built("forever", inner)
     return literal(step)
+
+
+def _written(name: str, *arguments: str, **options: object) -> str:
+    given = [f"{key}={value}" for key, value in options.items() if value is not None]
+    return f"{name}({', '.join([*arguments, *given])})"
 
 
 def _unless_half(at: float) -> float | None:
@@ -62,7 +61,7 @@ def _call_source(call: Call, literal: Callable[[object], str]) -> str:
         arguments = [f"{name}={value!r}" for name, value in call.args.items()]
     else:
         arguments = [repr(call.args)]
-    source = f"call({', '.join([repr(call.name), *arguments])})"
+    source = _written("call", repr(call.name), *arguments)
     behaviour = call.behaviour
     if behaviour is None:
         return source

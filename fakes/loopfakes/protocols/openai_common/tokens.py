@@ -9,7 +9,15 @@ from loopfakes.drafts import arguments_text
 from loopfakes.wire import Json, dump_json
 
 _MEDIA_TOKENS = 800
-_MEDIA_TYPES = ("image_url", "input_image", "input_audio", "file", "input_file")
+_MEDIA_TYPES = (
+    "image_url",
+    "input_image",
+    "input_audio",
+    "file",
+    "input_file",
+    "computer_screenshot",
+    "image_generation_call",
+)
 _UNCOUNTED_KEYS = frozenset({"id", "type", "status", "encrypted_content"})
 
 
@@ -25,7 +33,7 @@ def value_tokens(value: Json) -> int:
         return sum(map(value_tokens, value))
     if not isinstance(value, dict):
         return 0
-    if value.get("type") in (*_MEDIA_TYPES, "computer_screenshot", "image_generation_call"):
+    if value.get("type") in _MEDIA_TYPES:
         return _MEDIA_TOKENS
     return 1 + sum(value_tokens(each) for key, each in value.items() if key not in _UNCOUNTED_KEYS)
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
+from jsonschema import Draft202012Validator
+
 from loopfakes.protocols.anthropic.prompt import Prompt
 from loopfakes.protocols.anthropic.settings import Settings
 from loopfakes.protocols.lenient import as_list, as_object, as_text
@@ -76,8 +78,6 @@ def format_schema(settings: Settings) -> Iterator[Violation]:
 
 
 def _against_metaschema(schema: Json) -> str | None:
-    from jsonschema import Draft202012Validator  # slow to import, and not every request has tools
-
     try:
         error = next(Draft202012Validator(Draft202012Validator.META_SCHEMA).iter_errors(schema))
     except (StopIteration, RecursionError):
