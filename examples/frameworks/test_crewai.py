@@ -1,3 +1,5 @@
+"""The tests of one agent, written out to be copied. CrewAI has an environment of its own."""
+
 import pytest
 from crewai import Agent
 from crewai.llms.base_llm import EmptyLLMResponseError
