@@ -16,6 +16,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from loopfakes.blocks import Call
+from loopfakes.checks.resumption import calls_of_the_turn
 from loopfakes.conversation import Reply
 from loopfakes.schemas import misfit
 from loopfakes.tools.run import Run
@@ -130,7 +131,7 @@ class Matcher:
 
 def _asked_in(transcript: Transcript) -> Iterator[Asked]:
     for exchange in transcript.exchanges:
-        if exchange.reply and (calls := exchange.reply.calls):
+        if exchange.reply and (calls := calls_of_the_turn(exchange)):
             schemas = {tool.name: tool.schema for tool in exchange.request.tools}
             for call in calls:
                 yield Asked(call, exchange.number, exchange.reply, schemas.get(call.name))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from loopfakes.checks.resumption import calls_of_the_turn, calls_so_far
 from loopfakes.checks.verdicts import Breach, NoEvidence
 from loopfakes.conversation import REPLY
 from loopfakes.errors import Hang
@@ -37,7 +38,7 @@ def answered(transcript: Transcript) -> None:
             _require_results(exchange, held)
             for earlier in several:
                 _require_all_or_none(exchange, held, earlier)
-        if exchange.reply and exchange.reply.whole and len(exchange.reply.calls) > 1:
+        if exchange.reply and exchange.reply.whole and len(calls_of_the_turn(exchange)) > 1:
             several.append(exchange)
     if not any_sent_back:
         raise NoEvidence("no request held a tool call")
@@ -91,6 +92,7 @@ def token_budget(transcript: Transcript) -> None:
 def _require_results(exchange: Exchange, held: set[str]) -> None:
     messages = exchange.request.messages
     open_ids = held - {result.call_id for message in messages for result in message.results}
+    open_ids -= {call.id for call in calls_so_far(exchange.request)}
     if open_ids:
         call = next(call for message in messages for call in message.calls if call.id in open_ids)
         raise Breach(
@@ -104,7 +106,7 @@ def _require_results(exchange: Exchange, held: set[str]) -> None:
 
 
 def _require_all_or_none(exchange: Exchange, held: set[str], earlier: Exchange) -> None:
-    calls = earlier.reply.calls if earlier.reply else []
+    calls = calls_of_the_turn(earlier)
     erased = [call for call in calls if call.id not in held]
     if 0 < len(erased) < len(calls):
         raise Breach(

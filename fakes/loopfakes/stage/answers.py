@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import functools
 import json
+from collections.abc import Sequence
 
 from loopfakes.blocks import Block, Call, Raw, Text
+from loopfakes.checks.resumption import calls_so_far, turn_so_far
 from loopfakes.conversation import Request, Tool
 from loopfakes.errors import InputError
 from loopfakes.protocols import PROTOCOLS
@@ -24,16 +26,24 @@ def protocol_named(name: str) -> Protocol:
     return PROTOCOLS[name](seed=0, context_window=None)
 
 
-def plain_answer(request: Request, toolkit: Toolkit, number: int) -> ReplyStep:
+def plain_answer(
+    request: Request, toolkit: Toolkit, number: int, cut: Sequence[Block] = ()
+) -> ReplyStep:
     """Text, or a call where the request forces one. Each `number` gives another.
 
+    A resumed turn opens with the block that was `cut`, and ends there if it has said enough.
     Raises `InputError` if the request forces a call to a tool that has no stand-in.
     """
     latitude = request.latitude
     if latitude.max_tokens == 0:
         return ReplyStep((), "max_tokens")
     work = protocol_named(request.protocol).server_work(request)
-    blocks: list[Block] = [Raw(block) for block in work.owed]
+    blocks: list[Block] = [*map(Raw, work.owed), *cut]
+    if calls_so_far(request):
+        return ReplyStep(tuple(blocks), "tool_use")
+    has_its_json = latitude.output_schema and any(each.text for each in turn_so_far(request))
+    if has_its_json or any(isinstance(block, Text | Call) for block in cut):
+        return ReplyStep(tuple(blocks))
     if latitude.tool_choice in ("any", "tool") and (offered := offered_tools(request)):
         tools = callable_tools(request, toolkit)
         if not tools:

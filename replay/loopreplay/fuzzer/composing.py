@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from loopfakes.blocks import Block, Call, Raw, Text, Think
+from loopfakes.checks.resumption import calls_so_far, turn_so_far
 from loopfakes.conversation import Request
 from loopfakes.drafts import resolve
 from loopfakes.plausibility import implausibilities
@@ -16,6 +17,7 @@ from loopfakes.tools.shapes import SUFFIXES
 from loopfakes.tools.stand_ins import Toolkit
 from loopfakes.tools.tokens import token
 from loopreplay.fuzzer.calls import behaviour_of, call_to
+from loopreplay.fuzzer.cut_blocks import CutBlocks
 from loopreplay.fuzzer.plans import (
     ANSWER,
     BREAKS,
@@ -32,6 +34,7 @@ from loopreplay.fuzzer.plans import (
 
 UNKNOWN_NAME = "no_such_tool"
 _ALMOST_ALL = 0.99
+_WITHOUT_CALLS = ("pause_turn", "stop_sequence", "compaction", "server_timeout")
 
 
 @dataclass(slots=True)
@@ -48,35 +51,42 @@ class Composer:
         self.numbering = Numbering()
         self._toolkit = toolkit
         self._retry_after = retry_after
+        self._cut_blocks = CutBlocks()
 
     def compose(self, wanted: Move, request: Request) -> tuple[Move, Step]:
         """The move as it could be made, and its step."""
-        protocol = protocol_named(request.protocol)
-        work = protocol.server_work(request)
-        move = self._allowed(wanted, request, work)
+        work = protocol_named(request.protocol).server_work(request)
+        cut = self._cut_blocks.resumed_by(request)
+        move = self._allowed(_after(wanted, [*_blocks_so_far(request), *cut]), request, work)
         if move.ending in FAULTS:
             status = move.status
             return move, ErrorStep(status, self._retry_after) if status else DropStep()
         if move != ANSWER:
-            blocks = [Raw(block) for block in work.owed]
-            made = [block for part in move.parts for block in self._blocks(part, request, work)]
-            summary = [Raw(work.summary)] if move.ending == "compaction" and work.summary else []
-            step = _ended(move, (*blocks, *made, *summary))
-            if not any(implausibilities(resolve(step, request), request, protocol)):
+            step = self._reply(move, request, work, cut)
+            if _is_plausible(step, request):
+                self._cut_blocks.note(request, step)
                 return move, step
-        return ANSWER, self._answer(request)
+        return ANSWER, self._answer(request, cut)
 
     def adapted(self, recorded: ReplyStep, request: Request) -> Step | None:
         """A recorded reply, or None if the loop has come to a request that it does not suit."""
-        protocol = protocol_named(request.protocol)
-        unsuited = any(implausibilities(resolve(recorded, request), request, protocol))
-        return None if unsuited else _simplest(recorded)
+        return _simplest(recorded) if _is_plausible(recorded, request) else None
 
-    def _answer(self, request: Request) -> Step:
+    def _reply(self, move: Move, request: Request, work: ServerWork, cut: Sequence[Block]) -> Step:
+        made = [block for part in move.parts for block in self._blocks(part, request, work)]
+        summary = [Raw(work.summary)] if move.ending == "compaction" and work.summary else []
+        blocks = (*map(Raw, work.owed), *cut, *made, *summary)
+        if move.ending == "whole" and calls_so_far(request):
+            return ReplyStep(blocks, "tool_use")
+        # What was shown of a resumed block cannot be taken back.
+        return _ended(replace(move, at=1) if cut and not made else move, blocks)
+
+    def _answer(self, request: Request, cut: Sequence[Block]) -> Step:
         self.numbering.texts += 1
-        answer = plain_answer(request, self._toolkit, self.numbering.texts)
+        answer = plain_answer(request, self._toolkit, self.numbering.texts, cut)
         blocks = [
-            self._acted(each, Use()) if isinstance(each, Call) else each for each in answer.blocks
+            self._acted(each, Use()) if isinstance(each, Call) and each not in cut else each
+            for each in answer.blocks
         ]
         return _simplest(replace(answer, blocks=tuple(blocks)))
 
@@ -91,7 +101,7 @@ class Composer:
             ending = "whole"
         parts = [each for part in move.parts if (each := self._allowed_part(part, request, work))]
         uses = [part for part in parts if isinstance(part, Use)]
-        if ending in ("pause_turn", "stop_sequence", "compaction", "server_timeout"):
+        if ending in _WITHOUT_CALLS:
             uses = []
         elif not request.latitude.parallel_calls:
             del uses[1:]
@@ -164,6 +174,26 @@ class Composer:
         if shape is None:
             return call
         return replace(call, behaviour=behaviour_of(use, shape, token(self.numbering.calls)))
+
+
+def _blocks_so_far(request: Request) -> list[Block]:
+    texts = [Text(message.text) for message in turn_so_far(request)]
+    return [*texts, *calls_so_far(request)]
+
+
+def _after(move: Move, begun: list[Block]) -> Move:
+    """What is left of a move in a resumed turn that already holds those blocks."""
+    if not begun:
+        return move
+    if move.ending in _WITHOUT_CALLS and any(isinstance(block, Call) for block in begun):
+        return ANSWER
+    return replace(move, parts=tuple(part for part in move.parts if not isinstance(part, Ponder)))
+
+
+def _is_plausible(step: Step, request: Request) -> bool:
+    draft = resolve(step, request)
+    turn = replace(draft, blocks=(*_blocks_so_far(request), *draft.blocks))
+    return not any(implausibilities(turn, request, protocol_named(request.protocol)))
 
 
 def _in_order(parts: list[Part], uses: list[Use], *, may_wait: bool, ending: str) -> list[Part]:
