@@ -5,11 +5,11 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from support import ROOT
+
 NAMES = {path.stem for path in (ROOT / "cassettes").glob("*.yaml")}
 ANALYST = {
     "revenue_by_city",

@@ -16,14 +16,13 @@ def conversation(client):
 
 def test_calls_match_in_order_with_gaps_and_some_arguments(conversation):
     spent = conversation.usage.total
-    met = conversation.expect(
+    conversation.expect(
         call("find", id=7),
         "refund",
         never=["lookup", call("refund", id=8)],
         max_requests=4,
         token_budget=spent,
     )
-    assert met is None
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_narrow_terminal_encoding_is_no_crash(record, monkeypatch):
 
 def test_every_foreign_cassette_is_shown_and_counted(shared):
     folder = shared / "foreign-cassettes"
-    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest = json.loads((folder / "manifest.json").read_bytes())
     for entry in manifest:
         output = cli("show", folder / entry["file"]).stdout
         assert f"turn {entry['exchanges']}: " in output, entry["file"]
