@@ -115,12 +115,40 @@ def test_unreadable_body_is_a_400(url, body):
         (b"transfer-encoding: chunked\r\n\r\nffffffff\r\n", b"413"),
         (b"content-length: -1\r\n\r\n", b"400"),
         (b"transfer-encoding: chunked\r\n\r\nxyz\r\n", b"400"),
+        (b"content-length: 2\r\ncontent-length: 3\r\n\r\n", b"400"),
+        (b"content-length : 2\r\n\r\n", b"400"),
+        (b"folded: a\r\n b\r\n\r\n", b"400"),
+        pytest.param(b"long: " + b"x" * 300_000, b"431", id="long header"),
+        pytest.param(b"many: x\r\n" * 50_000, b"431", id="many headers"),
     ],
 )
-def test_bad_or_oversized_length_is_refused_before_the_body_is_sent(url, framing, status):
+def test_bad_or_oversized_head_is_refused_before_the_body_is_sent(url, framing, status):
     with raw_socket(url) as client:
         client.sendall(HEAD + framing)
         assert client.recv(12) == b"HTTP/1.1 " + status
+
+
+def test_client_that_waits_for_leave_to_send_its_body_gets_it(url):
+    body = json.dumps(asking()).encode()
+    with raw_socket(url) as client:
+        client.sendall(HEAD + b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(body))
+        assert client.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        client.sendall(body)
+        assert client.recv(12) == b"HTTP/1.1 200"
+
+
+@pytest.mark.parametrize(
+    "last_head",
+    [HEAD + b"Connection: Close\r\n", HEAD.replace(b"HTTP/1.1", b"HTTP/1.0")],
+    ids=["close", "1.0"],
+)
+def test_requests_sent_at_once_are_answered_until_one_asks_to_close(url, last_head):
+    body = json.dumps(asking()).encode()
+    rest = b"Content-Length:%d \r\n\r\n" % len(body) + body
+    as_java_sends_it = HEAD + b"Connection: Upgrade\r\nUpgrade: h2c\r\n" + rest
+    with raw_socket(url) as client, client.makefile("rb") as answers:
+        client.sendall(as_java_sends_it + b"\r\n" + last_head + rest)
+        assert answers.read().count(b"HTTP/1.1 200") == 2
 
 
 @given(st.binary(max_size=60), st.sampled_from([b"", b"POST ", HEAD, HEAD + b"content-length:"]))

@@ -85,6 +85,6 @@ class _Acceptor(threading.Thread):
     def _converse(self, client: socket.socket) -> None:
         try:
             with client, suppress(OSError):
-                Connection(client, self._engine, self._upstream, self._stopping)
+                Connection(client, self._engine, self._upstream, self._stopping).converse()
         finally:
             del self._clients[client]
