@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from loopfakes.blocks import Block, Call, Result, Text
+from loopfakes.packing import Packable, has_long_list
 from loopfakes.wire import Json, JsonObject
 
 REPLY = "reply"  # the endpoint that takes a step; the others count tokens, list models or embed
@@ -58,7 +59,7 @@ class Latitude:
 
 
 @dataclass(eq=False, slots=True)
-class Request:
+class Request(Packable):
     """A request to a model, whichever provider it was written for.
 
     `body` is the JSON as sent. The other fields hold the whole conversation, also where the
@@ -77,16 +78,23 @@ class Request:
     retry: bool = field(default=False, repr=False)  # the SDK's own retry of the last request
     parsed: Any = field(default=None, repr=False)  # private to the protocol
 
+    def put_away(self) -> None:
+        """It has been answered, so if it is long, keep it in less space."""
+        if not self._is_packed and has_long_list(self.messages):
+            self._pack("body", "messages")
+            self.parsed = None
+
     @property
     def results(self) -> list[Result]:
         """The tool results that follow the model's latest message."""
-        start = len(self.messages)
-        while start and self.messages[start - 1].role != "assistant":
+        messages = self.messages
+        start = len(messages)
+        while start and messages[start - 1].role != "assistant":
             start -= 1
-        results = [result for message in self.messages[start:] for result in message.results]
+        results = [result for message in messages[start:] for result in message.results]
         names: dict[str, str] = {}
         unnamed = {result.call_id for result in results}
-        for message in reversed(self.messages[:start]):
+        for message in reversed(messages[:start]):
             if not unnamed:
                 break
             names.update((call.id, call.name) for call in message.calls if call.id in unnamed)

@@ -14,6 +14,8 @@ from loopfakes.rules import Violation
 from loopfakes.tools.run import Run
 from loopfakes.trace import trace
 
+_KEPT_AT_HAND = 8  # the latest requests, which loops side by side may still be busy with
+
 
 @dataclass(eq=False, slots=True)
 class Exchange:
@@ -123,6 +125,8 @@ class Transcript:
         exchange = Exchange(self.exchange_count, request)
         self.exchanges.append(exchange)
         self._attach_results(request)
+        if len(self.exchanges) > _KEPT_AT_HAND and (old := self.exchanges[~_KEPT_AT_HAND]).reply:
+            old.request.put_away()
         if self._keep is not None and len(self.exchanges) > self._keep:
             forgotten = self.exchanges.pop(0).reply
             for call in forgotten.calls if forgotten else ():

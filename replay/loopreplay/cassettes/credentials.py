@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -41,6 +42,11 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.fullmatch(plain)) and not _PAGING_NAME.fullmatch(plain)
 
 
+@functools.lru_cache(maxsize=256)
+def _is_secret_header(name: str) -> bool:
+    return is_secret_name(name) or (name.endswith("-key") and "idempotency" not in name)
+
+
 def could_be_secret(value: str) -> bool:
     """A value is hidden wherever it occurs, so a dummy such as `test` or `postgres` must not be."""
     is_word = value.isalpha() and value.islower() and len(value) < 16
@@ -62,7 +68,7 @@ def in_headers(headers: Mapping[str, str]) -> Iterator[str]:
             yield from (cookie.partition("=")[2].strip() for cookie in value.split(";"))
         elif name == "set-cookie":  # several are joined by commas, and each has attributes
             yield from re.findall(r"(?:^|, )[^=;,\s]+=([^;,]*)", value)
-        elif is_secret_name(name) or (name.endswith("-key") and "idempotency" not in name):
+        elif _is_secret_header(name):
             scheme, _, credential = value.rpartition(" ")
             yield credential
             if scheme.lower() == "basic":

@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from loopfakes.packing import Packable, has_long_list
 from loopfakes.wire import Json, JsonObject
 
 Kind = Literal["turn", "tool", "http"]
 
 
 @dataclass(eq=False, slots=True)
-class Entry:
+class Entry(Packable):
     """Something that the loop asked for, and the answer. Entries share the values that they
     repeat, so nothing may change one in place."""
 
@@ -25,3 +26,8 @@ class Entry:
     after: Entry | None = None
     inside: Entry | None = None
     lane: str = ""
+
+    def put_away(self) -> None:
+        """If it is long, keep it in less space."""
+        if not self._is_packed and has_long_list(self.sent):
+            self._pack("sent")

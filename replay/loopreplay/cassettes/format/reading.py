@@ -120,6 +120,7 @@ class _Reader:
                     **{k: request[k] for k in ("remove", "set", "append") if k in request}
                 )
                 entry.sent = self._expander.apply(base.sent, edits)
+                base.put_away()
                 entry.target, entry.headers = base.target, base.headers
         entry.headers, entry.answer = request.get("headers", entry.headers), fields["response"]
         return entry

@@ -1,0 +1,88 @@
+"""Keeping many long histories that are mostly the same, in little more space than one.
+
+Each request repeats the history, so even lists of references to shared messages would grow with
+the square of a conversation's length. Such a list is kept as stretches, which all lists share.
+"""
+
+from __future__ import annotations
+
+from array import array
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
+_STRETCH = 32  # items
+_WORTH_PACKING = 4 * _STRETCH
+
+
+class _Stretch(list[Any]):
+    __slots__ = ("__weakref__",)
+
+
+class _Stretches(tuple[list[Any], ...]):
+    __slots__ = ()
+
+
+# By the ids of their items, which stay their own for as long as the stretch holds them.
+_known: WeakValueDictionary[bytes, _Stretch] = WeakValueDictionary()
+
+
+class Packable:
+    """Has fields that can be put away. They read as before, but as a new copy each time."""
+
+    __slots__ = ("_packed",)
+    _packed: dict[str, Any]
+
+    @property
+    def _is_packed(self) -> bool:
+        return hasattr(self, "_packed")
+
+    def _pack(self, *names: str) -> None:
+        """Each field is a list, or an object that has lists at its top level."""
+        self._packed = {name: _packed(getattr(self, name)) for name in names}
+        for name in names:
+            delattr(self, name)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name == "_packed" or name not in getattr(self, "_packed", ()):
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            return _unpacked(self._packed[name])
+
+
+def has_long_list(value: Any) -> bool:
+    return any(map(_is_long, value.values())) if isinstance(value, dict) else _is_long(value)
+
+
+def _is_long(value: Any) -> bool:
+    return type(value) is list and len(value) >= _WORTH_PACKING
+
+
+def _packed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _in_stretches(field) for name, field in value.items()}
+    return _in_stretches(value)
+
+
+def _in_stretches(items: Any) -> Any:
+    if not _is_long(items):
+        return items
+    ids, whole = array("Q", map(id, items)), len(items) - len(items) % _STRETCH
+    stretches: list[list[Any]] = []
+    for start in range(0, whole, _STRETCH):
+        key = ids[start : start + _STRETCH].tobytes()
+        if (stretch := _known.get(key)) is None:
+            stretch = _known[key] = _Stretch(items[start : start + _STRETCH])
+        stretches.append(stretch)
+    return _Stretches([*stretches, items[whole:]])
+
+
+def _unpacked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _joined(field) for name, field in value.items()}
+    return _joined(value)
+
+
+def _joined(value: Any) -> Any:
+    return list(chain.from_iterable(value)) if type(value) is _Stretches else value
