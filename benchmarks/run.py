@@ -36,7 +36,7 @@ from loopreplay import FakeModel, call, cassette, fuzz
 
 HERE = Path(__file__).resolve().parent
 AIMOCK = HERE / "node_modules/@copilotkit/aimock/dist/cli.js"
-REQUESTS = 200
+REQUESTS = 50
 CLIENTS = 64
 
 
@@ -52,7 +52,7 @@ def in_process():
             "floor": partial(send, floor, length, REQUESTS),
             "fake": partial(faked, length),
         }
-        report(f"In process, {length} messages", race(contenders), REQUESTS)
+        report(f"In process, {length} messages", race(contenders, 31), REQUESTS)
 
 
 def server():
@@ -69,7 +69,7 @@ def server():
             contenders = {
                 name: partial(send, each, length, REQUESTS) for name, each in clients.items()
             }
-            report(f"Over a socket, {length} messages", race(contenders), REQUESTS)
+            report(f"Over a socket, {length} messages", race(contenders, 31), REQUESTS)
 
 
 def replay():
@@ -87,7 +87,7 @@ def replay():
         "cassette": partial(_replay, "ours.yaml", client, turns),
         "vcrpy": partial(with_vcrpy, sdk_client(base_url=url)),
     }
-    report("Loading and replaying 200 turns", race(contenders))
+    report("Loading and replaying 200 turns", race(contenders, 15))
 
 
 def fuzzing():
@@ -106,7 +106,7 @@ def fuzzing():
     fuzzed(counting)
     floor = floor_client("Done.")
     contenders = {"floor": partial(send, floor, 1, len(sent)), "fuzz": partial(fuzzed, real_client)}
-    report("Fuzzing, for each model request", race(contenders, rounds=3), len(sent))
+    report("Fuzzing, for each model request", race(contenders, 7), len(sent))
 
 
 def start_up():
@@ -117,7 +117,7 @@ def start_up():
         "without the plugin": partial(run, command),
         "with it": partial(run, [*command, "-p", "loopreplay"]),
     }
-    report("pytest start-up", race(contenders, rounds=31))
+    report("pytest start-up", race(contenders, 31))
 
 
 def growth():
@@ -134,7 +134,7 @@ def growth():
             "fake": partial(faked, turns),
             "cassette": partial(_replay, f"{turns}.yaml", client, turns),
         }
-        report(f"A request of {turns} turns", race(contenders, rounds=3), turns)
+        report(f"A request of {turns} turns", race(contenders, 3), turns)
         peaks = (f"{name} {_memory(run)[1] / turns:.1f}" for name, run in contenders.items())
         print(f"  peak kB for each turn: {', '.join(peaks)}")
 
@@ -144,7 +144,7 @@ def growth():
             "floor": lambda paths=paths: [converse(floor, 5) for _ in paths],
             "cassette": lambda paths=paths: [_replay(path, client, 5) for path in paths],
         }
-        report(f"One of {count} cassettes of 5 turns", race(contenders, rounds=3), count)
+        report(f"One of {count} cassettes of 5 turns", race(contenders, 3), count)
         print(f"  kB kept after all of them: {_memory(contenders['cassette'])[0]:.0f}")
 
 

@@ -3,6 +3,7 @@
 import gc
 import itertools
 import json
+import operator
 import statistics
 import time
 
@@ -11,7 +12,6 @@ import httpx2
 
 from loopreplay import FakeModel, call
 
-ROUNDS = 7
 TOOLS = [
     {
         "name": "lookup",
@@ -74,8 +74,8 @@ def calls(turns):
     return [call("lookup", order=turn) for turn in range(turns)]
 
 
-def race(contenders, rounds=ROUNDS):
-    """Median seconds of each, run in turn so that a busy moment slows them all alike."""
+def race(contenders, rounds):
+    """The seconds of each in each round. They take turns, so that a busy moment slows all alike."""
     times = {name: [] for name in contenders}
     for round_number in range(rounds + 1):
         for name, run in contenders.items():
@@ -84,10 +84,15 @@ def race(contenders, rounds=ROUNDS):
             run()
             if round_number:  # the first warms up
                 times[name].append(time.perf_counter() - start)
-    return {name: statistics.median(samples) for name, samples in times.items()}
+    return times
 
 
-def report(what, seconds, requests=1):
-    base_name, base = next(iter(seconds.items()))
-    ratios = ", ".join(f"{name} {time / base:.2f}x" for name, time in list(seconds.items())[1:])
-    print(f"{what}: {base_name} {base / requests * 1000:.2f} ms, {ratios}", flush=True)
+def report(what, times, requests=1):
+    """Of each round's ratio to the first contender: the median, and the middle half."""
+    (base_name, base), *others = times.items()
+    parts = [f"{base_name} {statistics.median(base) / requests * 1000:.2f} ms"]
+    for name, seconds in others:
+        ratios = map(operator.truediv, seconds, base)
+        low, median, high = statistics.quantiles(ratios, method="inclusive")
+        parts.append(f"{name} {median:.2f}x ({low:.2f} to {high:.2f})")
+    print(f"{what}: {', '.join(parts)}", flush=True)
