@@ -1,5 +1,6 @@
 """A turn that stops early and is resumed with its token counts as one reply."""
 
+import json
 from functools import partial
 
 import anthropic
@@ -19,7 +20,10 @@ from fuzzing.kit import (
     round_of,
     run_printed_test,
 )
-from loopreplay import FakeModel, LoopFailure, call, cut, reply
+from loopfakes.tools.stand_ins import Toolkit
+from loopreplay import FakeModel, LoopFailure, call, cut, forever, reply
+from loopreplay.fuzzer.adversary import Adversary, Setting
+from loopreplay.fuzzer.plans import Plan, Say, move
 from support import asking, text_of
 
 pytestmark = needs_new_sdk
@@ -89,6 +93,23 @@ def test_the_model_goes_on_with_the_block_that_it_broke_off():
     scenario = partial(resuming_loop, calls_of=noting)
     report = fuzzed(scenario, checks=[the_loop_saw_what_the_model_wrote], examples=40)
     assert report.tried["max_tokens"]
+
+
+def answer_after_cuts(*parts, **options):
+    """Random plans take hundreds of conversations to come to these."""
+    plan = Plan(tuple(move(part, ending="max_tokens") for part in parts))
+    step = forever(Adversary(plan, Setting(Toolkit([]))).step_for)
+    return play(partial(resuming_loop, **options), step).outcome
+
+
+def test_no_empty_text_is_left_for_the_sdk_to_send_back():
+    assert answer_after_cuts(Say("empty"), Say()).startswith("Reply 1")
+
+
+def test_a_resumed_answer_is_one_json_value():
+    closed = {**SCHEMAS[0]["input_schema"], "additionalProperties": False}
+    output = {"format": {"type": "json_schema", "schema": closed}}
+    assert "key" in json.loads(answer_after_cuts(Say(), Say(), output_config=output))
 
 
 @streamed_or_not

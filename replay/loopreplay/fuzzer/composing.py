@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from loopfakes.blocks import Block, Call, Raw, Text, Think
-from loopfakes.checks.resumption import calls_so_far, turn_so_far
+from loopfakes.checks.resumption import calls_so_far
 from loopfakes.conversation import Request
 from loopfakes.drafts import resolve
 from loopfakes.plausibility import implausibilities
@@ -17,13 +17,13 @@ from loopfakes.tools.shapes import SUFFIXES
 from loopfakes.tools.stand_ins import Toolkit
 from loopfakes.tools.tokens import token
 from loopreplay.fuzzer.calls import behaviour_of, call_to
-from loopreplay.fuzzer.cut_blocks import CutBlocks
 from loopreplay.fuzzer.plans import (
     ANSWER,
     BREAKS,
     CUTS,
     FAULTS,
     UNKNOWN_TOOL,
+    WITHOUT_CALLS,
     Move,
     Part,
     Ponder,
@@ -31,10 +31,10 @@ from loopreplay.fuzzer.plans import (
     ServerCall,
     Use,
 )
+from loopreplay.fuzzer.resuming import CutBlocks, blocks_so_far, within_the_turn
 
 UNKNOWN_NAME = "no_such_tool"
 _ALMOST_ALL = 0.99
-_WITHOUT_CALLS = ("pause_turn", "stop_sequence", "compaction", "server_timeout")
 
 
 @dataclass(slots=True)
@@ -57,7 +57,7 @@ class Composer:
         """The move as it could be made, and its step."""
         work = protocol_named(request.protocol).server_work(request)
         cut = self._cut_blocks.resumed_by(request)
-        move = self._allowed(_after(wanted, [*_blocks_so_far(request), *cut]), request, work)
+        move = self._allowed(within_the_turn(wanted, request, cut), request, work)
         if move.ending in FAULTS:
             status = move.status
             return move, ErrorStep(status, self._retry_after) if status else DropStep()
@@ -101,7 +101,7 @@ class Composer:
             ending = "whole"
         parts = [each for part in move.parts if (each := self._allowed_part(part, request, work))]
         uses = [part for part in parts if isinstance(part, Use)]
-        if ending in _WITHOUT_CALLS:
+        if ending in WITHOUT_CALLS:
             uses = []
         elif not request.latitude.parallel_calls:
             del uses[1:]
@@ -176,23 +176,9 @@ class Composer:
         return replace(call, behaviour=behaviour_of(use, shape, token(self.numbering.calls)))
 
 
-def _blocks_so_far(request: Request) -> list[Block]:
-    texts = [Text(message.text) for message in turn_so_far(request)]
-    return [*texts, *calls_so_far(request)]
-
-
-def _after(move: Move, begun: list[Block]) -> Move:
-    """What is left of a move in a resumed turn that already holds those blocks."""
-    if not begun:
-        return move
-    if move.ending in _WITHOUT_CALLS and any(isinstance(block, Call) for block in begun):
-        return ANSWER
-    return replace(move, parts=tuple(part for part in move.parts if not isinstance(part, Ponder)))
-
-
 def _is_plausible(step: Step, request: Request) -> bool:
     draft = resolve(step, request)
-    turn = replace(draft, blocks=(*_blocks_so_far(request), *draft.blocks))
+    turn = replace(draft, blocks=(*blocks_so_far(request), *draft.blocks))
     return not any(implausibilities(turn, request, protocol_named(request.protocol)))
 
 

@@ -55,6 +55,7 @@ Ending = Literal[
 CUTS: tuple[Ending, ...] = ("max_tokens", "model_context_window_exceeded")
 BREAKS: tuple[Ending, ...] = ("dropped-stream", "silent-stream", "error-event")
 FAULTS: tuple[Ending, ...] = ("http-error", "dropped-connection")
+WITHOUT_CALLS: tuple[Ending, ...] = ("pause_turn", "stop_sequence", "compaction", "server_timeout")
 
 
 @dataclass(frozen=True, slots=True)
