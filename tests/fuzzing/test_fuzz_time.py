@@ -6,14 +6,16 @@ import queue
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime, timedelta, timezone
 from time import sleep
 
+import anthropic
 import pytest
 
 from fuzzing.kit import TOOLS, async_loop, by_name, failure_of, fuzzed, loop
 from loopfakes.stage import rehearsal
 from loopfakes.stage.watchdog import Patience
-from loopreplay import FakeModel, LoopFailure, call
+from loopreplay import FakeModel, LoopFailure, call, error, forever
 
 DAY = 86_400  # a test that really waited this long would be noticed
 
@@ -52,6 +54,57 @@ def test_a_wait_moves_the_clock_and_costs_no_time(wait):
         return time.monotonic() - began
 
     assert FakeModel().run(scenario).outcome == pytest.approx(400 * DAY, abs=60)
+
+
+class Moment(datetime):
+    pass
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    ("read", "day"),
+    [
+        (lambda: datetime.now(), timedelta(1)),
+        (lambda: datetime.now(UTC), timedelta(1)),
+        (lambda: datetime.now(tz=timezone(timedelta(hours=9))), timedelta(1)),
+        (lambda: datetime.utcnow(), timedelta(1)),
+        (lambda: Moment.now(), timedelta(1)),
+        (lambda: date.today(), timedelta(1)),
+        (lambda: time.time_ns(), DAY * 10**9),
+        (lambda: time.monotonic_ns(), DAY * 10**9),
+        (lambda: time.perf_counter_ns(), DAY * 10**9),
+    ],
+)
+def test_every_clock_moves_and_is_put_back(read, day):
+    began = read()
+    later = FakeModel().run(lambda: sleep(400 * DAY) or read()).outcome
+    assert type(later) is type(began)
+    assert (later - began) / day == pytest.approx(400, abs=1)
+    assert (read() - began) / day == pytest.approx(0, abs=1)
+
+
+def test_datetime_gets_its_own_methods_back():
+    before = dict(vars(datetime))
+    FakeModel().run(lambda: sleep(DAY))
+    assert dict(vars(datetime)) == before
+
+
+def test_a_sleep_beyond_the_calendar_does_not_break_datetime():
+    assert FakeModel().run(lambda: sleep(2**40) or datetime.now()).outcome > datetime.now()
+
+
+def test_a_deadline_from_datetime_bounds_a_loop():
+    def until_the_deadline():
+        deadline = datetime.now(UTC) + timedelta(minutes=5)
+        while datetime.now(UTC) < deadline:
+            try:
+                return loop()
+            except anthropic.APIError:
+                sleep(120)
+        return "Gave up."
+
+    model = FakeModel(forever(error(400)), max_requests=5)
+    assert model.run(until_the_deadline).outcome == "Gave up."
 
 
 def test_a_long_timeout_never_beats_a_short_job():

@@ -14,6 +14,8 @@ from loopfakes.patching import patch
 
 _STARTS_A_PROCESS = frozenset(
     {
+        "_posixsubprocess.fork_exec",  # multiprocessing's spawn, from Python 3.14
+        "_winapi.CreateProcess",  # the same on Windows
         "os.exec",
         "os.fork",
         "os.forkpty",

@@ -9,21 +9,27 @@ import selectors
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from contextlib import ExitStack, suppress
+from operator import attrgetter, methodcaller
 from types import FunctionType
 from typing import Any
 
 from loopfakes.patching import patch
 from loopfakes.places import is_standard_library
 from loopfakes.stage.clock import Clock, real_sleep
+from loopfakes.stage.datetimes import shift_datetimes
 from loopfakes.stage.threads import event_loop_in
 
 _GRACE_FOR_SOCKETS = 1.0  # real seconds, since an answer may be on its way
 # They work out what is left of a timeout. The rest of the standard library keeps the real time.
 _TIMED_MODULES = ("queue", "threading")
+_READINGS = ("monotonic", "perf_counter", "time")
 
-_real = {name: getattr(time, name) for name in ("sleep", "monotonic", "perf_counter", "time")}
+_real = {
+    name: getattr(time, name)
+    for name in ("sleep", *_READINGS, *(f"{name}_ns" for name in _READINGS))
+}
 _real_condition_wait = threading.Condition.wait
 _clocks: list[Clock] = []
 
@@ -35,9 +41,12 @@ def install(clock: Clock, stack: ExitStack) -> None:
         if getattr(time, name) is _real[name]:  # one that the user has frozen stays theirs
             patch(stack, time, name, virtual)
     _replace_held_references(stack)
+    shift_datetimes(stack, _shift)
     patch(stack, threading.Condition, "wait", _condition_wait)
     selector = next(kind for kind in selectors.DefaultSelector.__mro__ if "select" in vars(kind))
-    patch(stack, selector, "select", _virtual_select(vars(selector)["select"]))
+    _patch_select(stack, selector, methodcaller("get_map"))
+    if proactor := getattr(asyncio, "IocpProactor", None):  # what asyncio waits in on Windows
+        _patch_select(stack, proactor, attrgetter("_cache"))
 
 
 # These outlive a clock, in modules that were imported meanwhile, and then tell the real time.
@@ -45,13 +54,19 @@ def _sleep(seconds: float, /) -> None:
     (_clocks[-1].sleep if _clocks else real_sleep)(seconds)
 
 
-def _shifted(read: Callable[[], float]) -> Callable[[], float]:
-    return functools.wraps(read)(lambda: read() + (_clocks[-1].shift() if _clocks else 0))
+def _shift() -> float:
+    return _clocks[-1].shift() if _clocks else 0
+
+
+def _shifted(name: str, read: Callable[[], float]) -> Callable[[], float]:
+    if name.endswith("_ns"):
+        return functools.wraps(read)(lambda: read() + round(_shift() * 1e9))
+    return functools.wraps(read)(lambda: read() + _shift())
 
 
 # Like the built-ins that they replace, they must not become methods when a class holds them.
 _VIRTUAL: dict[str, Any] = {
-    name: staticmethod(_sleep if name == "sleep" else _shifted(read))
+    name: staticmethod(_sleep if name == "sleep" else _shifted(name, read))
     for name, read in _real.items()
 }
 
@@ -78,21 +93,23 @@ def _condition_wait(condition: Any, timeout: float | None = None) -> bool:
             condition._waiters.remove(waiter)
 
 
-def _virtual_select(real_select: Callable[..., Any]) -> Callable[..., Any]:
+def _patch_select(stack: ExitStack, kind: type, listened_to: Callable[[Any], Sized]) -> None:
+    real_select = vars(kind)["select"]
+
     def select(selector: Any, timeout: float | None = None) -> Any:
         loop = event_loop_in(sys._getframe()) if timeout and _clocks else None
         if not (timeout and loop and _clocks[-1].governs()):
             return real_select(selector, timeout)
         longest = asyncio.base_events.MAXIMUM_SELECT_TIMEOUT  # type: ignore[attr-defined]
         seconds = timeout if timeout < longest else loop._scheduled[0].when() - loop.time()
-        grace = _GRACE_FOR_SOCKETS if len(selector.get_map()) > 1 else 0
+        grace = _GRACE_FOR_SOCKETS if len(listened_to(selector)) > 1 else 0
 
         def poll(real: float) -> Any:
             return real_select(selector, min(real, longest))
 
         return _clocks[-1].wait(seconds, poll, poll, grace)
 
-    return select
+    patch(stack, kind, "select", select)
 
 
 def _replace_held_references(stack: ExitStack) -> None:
