@@ -2,7 +2,6 @@
 
 import json
 import os
-import warnings
 from contextlib import suppress
 
 import pytest
@@ -107,12 +106,11 @@ MODES = {
 }
 
 
+@pytest.mark.filterwarnings("error:The loop")
 @pytest.mark.parametrize("examples", [40, pytest.param(LONG_RUN, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("mode", MODES)
 def test_stays_clean(mode, examples):
     scenario, options = MODES[mode]
-    if "typed" in mode:  # it ends only on final_answer, which a short run may not reach
-        warnings.filterwarnings("ignore", "The loop gave up every time")
     options = {"max_requests": 2 * (MAX_TURNS + 1), **options}
     with FakeModel(max_requests=None).when("the clerk", "It is in the depot."):
         report = fuzz(

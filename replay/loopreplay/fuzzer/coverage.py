@@ -32,7 +32,7 @@ class Coverage:
     def add(self, trial: Trial) -> None:
         self.examples += 1
         self.requests += trial.transcript.exchange_count
-        self.finished += not isinstance(trial.transcript.outcome, BaseException)
+        self.finished += trial.finished
         moves = {served.move for served in trial.served}
         self.tried.update({name for move in moves for name in behaviours(move)})
         if trial.plan.cycle and len(trial.served) > len(trial.plan):

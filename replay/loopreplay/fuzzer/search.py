@@ -1,4 +1,4 @@
-"""The order of a run: saved failures, a plain conversation, the sweep, then random plans."""
+"""The order of a run: a plain conversation, saved failures, the survey, the sweep, random plans."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from loopreplay.fuzzer.database import SavedPlans
 from loopreplay.fuzzer.plans import Move, Plan
 from loopreplay.fuzzer.shrinking import shrink
 from loopreplay.fuzzer.survey import Survey
-from loopreplay.fuzzer.sweep import lone_call, long_run, surveyed_tools, sweep
+from loopreplay.fuzzer.sweep import final_calls, lone_call, long_run, surveyed_tools, sweep
 from loopreplay.fuzzer.trials import HANG, Referee, Trial
 
 _REPLAYS_TO_CONFIRM = 3
@@ -91,8 +91,8 @@ class Search:
             return trial
 
         recording = range(len(self._referee.setting.recording))
-        self._plain = look(Plan(tuple(Move(recorded=at) for at in recording)))
-        survey.note_baseline(self._plain)
+        plain = self._plain = look(Plan(tuple(Move(recorded=at) for at in recording)))
+        survey.note_baseline(plain)
         for plan in self._saved.fetch() if self._budget.worker == 0 else ():
             if not self._is_over():
                 self._record(self._play(plan))
@@ -100,6 +100,10 @@ class Search:
         for tool in surveyed_tools(survey):
             if not self._is_over():
                 survey.note_lone_call(tool, look(lone_call(survey, tool)))
+        for plan in final_calls(survey, plain.plan) if not plain.finished else ():
+            if not self._is_over() and (trial := look(plan)).finished and not trial.finding:
+                survey.note_baseline(trial)
+                break
         if survey.tool_count and not self._is_over():
             survey.note_long_run(look(long_run(survey)))
         return tried

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from loopfakes.conversation import Request
 from loopfakes.stage.answers import callable_tools, offered_tools
 from loopfakes.tools.stand_ins import Toolkit
-from loopreplay.fuzzer.plans import ANSWER, BREAKS, FAULTS, Moves
+from loopreplay.fuzzer.plans import BREAKS, FAULTS, Moves
 from loopreplay.fuzzer.trials import Trial
 
 _LONGEST_BASELINE = 40
@@ -49,9 +49,8 @@ class Survey:
         self.server_tools |= any(tool.server for tool in request.tools)
 
     def note_baseline(self, trial: Trial) -> None:
-        recorded = trial.plan.moves
-        answers = min(len(trial.served), _LONGEST_BASELINE) - len(recorded)
-        self.baseline = (*recorded, *[ANSWER] * answers)
+        length = max(min(len(trial.served), _LONGEST_BASELINE), len(trial.plan.moves))
+        self.baseline = tuple(map(trial.plan.move, range(length)))
         self.tool_turns = [
             turn
             for turn, served in enumerate(trial.served[: len(self.baseline)])

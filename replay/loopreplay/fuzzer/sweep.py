@@ -54,6 +54,13 @@ def surveyed_tools(survey: Survey) -> range:
     return range(min(survey.tool_count, _TOOLS_SURVEYED))
 
 
+def final_calls(survey: Survey, plain: Plan) -> Iterator[Plan]:
+    """For a loop that no text ends: calls throughout to one tool, such as `final_answer`."""
+    likely = [each for each in range(survey.tool_count) if each not in survey.ordinary_tools]
+    for tool in likely[::-1][:_TOOLS_SURVEYED]:  # such a tool tends to be listed last
+        yield replace(plain, cycle=(move(Use(tool)),), varied=True)
+
+
 def long_run(survey: Survey) -> Plan:
     return Plan(survey.before_first_call, (move(Use(survey.tools[0])),), varied=True)
 

@@ -39,6 +39,10 @@ class Trial:
         return self.verdict.finding
 
     @property
+    def finished(self) -> bool:
+        return not isinstance(self.transcript.outcome, BaseException)
+
+    @property
     def endless(self) -> bool:
         return self.finding is not None and self.finding.id == TOO_MANY_REQUESTS
 
