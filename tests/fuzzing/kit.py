@@ -122,8 +122,8 @@ def printed_test(failure):
     return source.partition("\nFound in ")[0].partition("\n--- ")[0]
 
 
-def run_printed_test(source):
+def run_printed_test(source, **fixtures):
     names = {}
     exec(source, names)
     [test] = [value for name, value in names.items() if name.startswith("test_")]
-    test()
+    test(**fixtures)

@@ -1,6 +1,7 @@
 """Each check, on scripted conversations: a loop that breaks it, and loops that do not."""
 
 from functools import partial
+from pathlib import PurePosixPath
 
 import anthropic
 import pytest
@@ -85,6 +86,16 @@ def test_a_check_fails_the_faulty_loop_and_passes_the_correct_one(finding, fault
     assert (caught.value.id, caught.value.check) == (finding, finding.partition(":")[0])
     assert "turn 1" in str(caught.value)
     assert play(loop, step).requests
+
+
+def test_a_message_shows_the_models_arguments_and_not_what_a_framework_injects():
+    def lookup(context, state, key): ...
+
+    def twice(call):
+        return [lookup(object(), {"user": 1}, PurePosixPath(call.input["key"])) for _ in range(2)]
+
+    with pytest.raises(LoopFailure, match=r"failed: lookup\(key=PurePosixPath\('a'\)\) ran more"):
+        FakeModel(ONE, tools=[lookup]).run(partial(loop, twice))
 
 
 def test_the_token_budget_counts_input_and_output():

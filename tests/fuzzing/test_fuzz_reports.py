@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
+from datetime import date, datetime, timedelta, timezone
 
 import pytest
 from hypothesis import settings
 from hypothesis.database import DirectoryBasedExampleDatabase
+from pydantic import TypeAdapter
 
 from fuzzing import kit
 from fuzzing.kit import (
@@ -86,6 +88,53 @@ def test_the_printed_test_spells_out_a_lambda_and_what_it_refers_to():
     with pytest.raises(LoopFailure) as caught:
         run_printed_test(source)
     assert caught.value.transcript.requests[0].messages[0].text == AWKWARD
+
+
+def test_the_printed_test_takes_the_fixtures_that_the_scenario_used(tmp_path, client):
+    log, folder = tmp_path / "log.txt", str(tmp_path)
+
+    def scenario():
+        log.write_text(f"{folder} {tmp_path} {client.max_retries}", encoding="utf-8")
+        return first_call_only()
+
+    source = printed_test(failure_of(scenario))
+    assert folder not in source
+    (other := tmp_path / "other").mkdir()
+    with pytest.raises(LoopFailure, match="valid-request"):
+        run_printed_test(source, tmp_path=other, client=client.with_options(max_retries=7))
+    assert (other / "log.txt").read_text(encoding="utf-8") == f"{other} {other} 7"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        date(2030, 1, 2),
+        TypeAdapter(datetime).validate_python("2030-01-02T03:04:05+01:00"),
+        timedelta(days=2, microseconds=5),
+        timezone(timedelta(hours=9)),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_the_printed_test_spells_out_times_beside_the_users_own_datetime(value):
+    failure = failure_of(lambda: datetime.now() and loop(text=str(value), steps=99), max_requests=2)
+    with pytest.raises(LoopFailure, match="more than 2 requests") as caught:
+        run_printed_test(printed_test(failure))
+    assert caught.value.transcript.requests[0].opening == str(value)
+
+
+class Table:
+    """Like a DataFrame, it has no truth value and does not compare."""
+
+    def __bool__(self):
+        raise ValueError("ambiguous")
+
+    def __eq__(self, other):
+        return self
+
+
+def test_a_sample_with_no_truth_value_can_be_judged_and_printed():
+    failure = failure_of(first_call_only, samples={"lookup": Table()})
+    assert failure.id == UNANSWERED
 
 
 def test_a_schemas_text_stays_text_in_the_report_and_the_test():

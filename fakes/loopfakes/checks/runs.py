@@ -6,12 +6,14 @@ import json
 from collections.abc import Iterator
 
 from loopfakes.blocks import Result
-from loopfakes.checks.matching import Asked, Matcher, is_plain
+from loopfakes.checks.matching import Asked, Matcher
 from loopfakes.checks.verdicts import Breach, NoEvidence, how_unfinished
 from loopfakes.tools.run import Run
 from loopfakes.tools.tokens import tokens_in
 from loopfakes.trace import describe_call
 from loopfakes.transcript import Transcript
+
+_BUILT_INS = (type(None), str, bytes, int, float, list, tuple, set, dict)
 
 
 def no_cut_call(transcript: Transcript) -> None:
@@ -20,7 +22,7 @@ def no_cut_call(transcript: Transcript) -> None:
     for run in matcher.unasked_runs():
         if unfinished := _unfinished_call(run, matcher, transcript):
             raise Breach(
-                f"{_described(run)} ran, but the reply of turn "
+                f"{_described(run, matcher)} ran, but the reply of turn "
                 f"{unfinished.turn} that called it was {how_unfinished(unfinished.reply)}.",
                 cause=how_unfinished(unfinished.reply),
                 turn=run.turn,
@@ -35,7 +37,7 @@ def run_once(transcript: Transcript) -> None:
     for run in matcher.unasked_runs():
         if _unfinished_call(run, matcher, transcript):
             continue
-        ran = _described(run)
+        ran = _described(run, matcher)
         asked = [each for each in matcher.calls_before(run) if each.reply.whole]
         runs = [each for each in matcher.runs if each.name == run.name and each.turn <= run.turn]
         if len(runs) > len(asked):
@@ -67,7 +69,7 @@ def right_result(transcript: Transcript) -> None:
                 raise Breach(
                     f"in turn {number}, the result of "
                     f"{describe_call(asked.call.name, asked.call.args)} comes from the run of "
-                    f"{_described(sources[0])}.",
+                    f"{_described(sources[0], matcher)}.",
                     cause="other-run",
                     turn=number - 1,
                     advice="Pair results with calls by id, not by name or by order of completion.",
@@ -76,9 +78,11 @@ def right_result(transcript: Transcript) -> None:
         raise NoEvidence("no tool result could be traced to a run")
 
 
-def _described(run: Run) -> str:
-    """Without what a framework injects, such as its context."""
-    return describe_call(run.name, {key: each for key, each in run.args.items() if is_plain(each)})
+def _described(run: Run, matcher: Matcher) -> str:
+    """Without what a framework injects, such as its context or its state."""
+    calls = matcher.calls_before(run)
+    known = {name for asked in calls for name in (*asked.declared, *asked.call.args)}
+    return describe_call(run.name, {name: each for name, each in run.args.items() if name in known})
 
 
 def _matcher(transcript: Transcript) -> Matcher:
@@ -141,7 +145,8 @@ def _written(run: Run) -> str:
 
 def _spellings(run: Run) -> list[str]:
     value = run.value
-    if not value or value is True or not str(value).strip():  # any loop may write such a text
+    # Any loop may write such a text. An array or a table cannot be asked whether it is true.
+    if value is True or (isinstance(value, _BUILT_INS) and not value) or not str(value).strip():
         return []
     return [str(value), *filter(None, [_as_json(value)])]
 

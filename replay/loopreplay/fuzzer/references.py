@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+import datetime
 import enum
 import functools
 import inspect
@@ -18,6 +19,8 @@ from pydantic import BaseModel
 
 from loopfakes.places import is_users_file
 from loopfakes.tools.shapes import FILLINGS
+from loopreplay.fuzzer.definitions import definition_of, free_names
+from loopreplay.fuzzer.fixtures import Fixtures
 
 _MAX_DEPTH = 20
 _BRACKETS: dict[type, str] = {
@@ -36,12 +39,17 @@ class Namespace:
     """Collects what has to stand above the source that it writes."""
 
     def __init__(self, reserved: Collection[str]) -> None:
+        self.fixtures = Fixtures(reserved)
         self._reserved = reserved  # names that the test itself needs
         self._imports: dict[str, str] = {}  # the statement that binds each name
         self._definitions: dict[str, str] = {}
 
-    def header(self) -> str:
-        """Imports in isort's order, and then definitions."""
+    @property
+    def definitions(self) -> list[str]:
+        return list(self._definitions.values())
+
+    def imports(self) -> str:
+        """In isort's order."""
         statements = set(self._imports.values())
         names: dict[str, list[str]] = {}
         for statement in sorted(each for each in statements if each.startswith("from ")):
@@ -51,7 +59,7 @@ class Namespace:
         for start, imported in names.items():
             constants_first = sorted(imported, key=lambda name: not name.isupper())
             lines.append(f"{start} import {', '.join(constants_first)}")
-        return "\n\n\n".join(["\n".join(lines), *self._definitions.values()])
+        return "\n".join(lines)
 
     def imported(self, module: str, name: str) -> str:
         """The name under which it can be used."""
@@ -81,7 +89,7 @@ class Namespace:
         inner = functools.partial(self.source, depth=depth + 1)
         kind = type(value)
         if kind is str:
-            return _text_source(value)
+            return self.fixtures.source(value) or _text_source(value)
         if value is None or kind in (bool, int, bytes):
             return repr(value)
         if kind is float:
@@ -112,13 +120,12 @@ class Namespace:
             return _call(inner(kind), (), {name: getattr(value, name) for name in names}, inner)
         if isinstance(value, tuple) and hasattr(value, "_fields"):
             return _call(inner(kind), map(inner, value), {}, inner)
-        if kind.__module__ == "datetime":
-            self.module("datetime")
-            return (
-                repr(value)
-                .replace("TzInfo(0)", "datetime.UTC")
-                .replace("TzInfo(UTC)", "datetime.UTC")
-            )
+        if isinstance(value, datetime.date | datetime.time):
+            return f"{inner(kind)}.fromisoformat({value.isoformat()!r})"
+        if isinstance(value, datetime.timedelta):
+            return f"{inner(kind)}(seconds={value.total_seconds()})"
+        if isinstance(value, datetime.timezone):
+            return f"{inner(kind)}({inner(value.utcoffset(None))})"
         if kind.__module__.partition(".")[0] in ("decimal", "uuid", "pathlib"):
             return f"{inner(Path if isinstance(value, Path) else kind)}({str(value)!r})"
         raise Unwritable
@@ -131,23 +138,25 @@ class Namespace:
             if functools.reduce(lambda at, name: getattr(at, name, None), rest, found) is value:
                 start = first if module == "builtins" else self.imported(module, first)
                 return ".".join([start, *rest])
-        if value is None or isinstance(value, str | int | float | bytes) or value == ():
+        is_empty_tuple = type(value) is tuple and not value
+        if value is None or isinstance(value, str | int | float | bytes) or is_empty_tuple:
             return None
         for module, name in _holders_of(value):
             return self.imported(module, name)
-        return None
+        return self.fixtures.source(value)
 
     def _function(self, function: FunctionType) -> str:
         """A lambda or a nested function is written out, with whatever it refers to."""
         name = function.__name__
         if name in self._definitions:
             return name
-        node = _definition_of(function)
+        if (node := definition_of(function)) is None:
+            raise Unwritable
         is_lambda = isinstance(node, ast.Lambda)
         if not is_lambda:
             self._definitions[name] = ""  # it may refer to itself
         scope = function.__globals__ | dict(inspect.getclosurevars(function).nonlocals)
-        for used in _free_names(node):
+        for used in free_names(node):
             if used.id in scope:
                 value = scope[used.id]
                 used.id += "_" * (used.id in self._reserved)
@@ -186,34 +195,6 @@ def _holders_of(value: Any) -> Iterator[tuple[str, str]]:
 def _is_entry(module_name: str) -> bool:
     last = module_name.rpartition(".")[2]
     return last.startswith(("test_", "conftest", "__")) or last.endswith("_test")
-
-
-def _free_names(definition: ast.AST) -> list[ast.Name]:
-    nodes = list(ast.walk(definition))
-    names = [node for node in nodes if isinstance(node, ast.Name)]
-    local = {node.arg for node in nodes if isinstance(node, ast.arg)}
-    local |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
-    return [name for name in names if name.id not in local]
-
-
-def _definition_of(function: FunctionType) -> ast.Lambda | ast.FunctionDef | ast.AsyncFunctionDef:
-    code = function.__code__
-    try:
-        tree = ast.parse("".join(inspect.findsource(code)[0]))
-    except (OSError, SyntaxError):
-        raise Unwritable from None
-    spans = [(line, column) for line, _, column, _ in code.co_positions() if line and column]
-    for node in reversed(list(ast.walk(tree))):  # the innermost first
-        if isinstance(node, ast.Lambda) and code.co_name == "<lambda>":
-            start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-            if node.lineno == code.co_firstlineno and all(start <= at <= end for at in spans):
-                return node
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == code.co_name:
-            first_line = min(each.lineno for each in (node, *node.decorator_list))
-            rebinds = any(isinstance(each, ast.Nonlocal) for each in node.body)
-            if first_line == code.co_firstlineno and not rebinds:
-                return node
-    raise Unwritable
 
 
 def _call(callee: str, positional: Any, keywords: Mapping[str, Any], inner: Any) -> str:

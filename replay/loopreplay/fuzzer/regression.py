@@ -37,7 +37,11 @@ def regression_test(
         names.imported("loopreplay", name)
     lines += body(names)
     title = re.sub(r"[^a-z0-9]+", "_", trial.finding.id.lower()).strip("_")
-    return "\n    ".join([f"{names.header()}\n\n\ndef test_{title}():", *lines]) + "\n"
+    above, fixtures = names.definitions, names.fixtures.taken
+    if fixtures:  # the definitions may refer to them
+        above, lines = [], [*(each.replace("\n", "\n    ") for each in above), *lines]
+    test = "\n    ".join([f"def test_{title}({', '.join(fixtures)}):", *lines])
+    return "\n\n\n".join([names.imports(), *above, test]) + "\n"
 
 
 def statement(expression: str, before: str = "") -> str:
