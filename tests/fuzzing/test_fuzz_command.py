@@ -20,7 +20,7 @@ print("importing")
 atexit.register(print, "leaving")
 
 def chatty():
-    print("thinking")
+    print("thinking \\N{SNOWMAN}")
     os.write(1, b"below Python")
     return first_call_only()
 """
@@ -31,6 +31,7 @@ OPTIONS = ["--tools", "shop.py:TOOLS", "--raises", "shop.py:Incomplete", "--seed
 def project(tmp_path, monkeypatch):
     (tmp_path / "shop.py").write_text(AGENT)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")  # as a pipe has on Windows
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=os.pathsep)
     return tmp_path
 

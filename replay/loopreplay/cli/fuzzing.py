@@ -6,7 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Annotated, TextIO
 
@@ -93,7 +93,7 @@ def _loop_silenced() -> Iterator[tuple[TextIO, TextIO]]:
     Stdout stays that way, since a thread or an exit handler of the loop's may still print.
     """
     with ExitStack() as stack:
-        nowhere = stack.enter_context(open(os.devnull, "w"))
+        nowhere = stack.enter_context(open(os.devnull, "wb"))
         real = []
         for stream in (sys.stdout, sys.stderr):
             stream.flush()
@@ -104,9 +104,17 @@ def _loop_silenced() -> Iterator[tuple[TextIO, TextIO]]:
                 )
             )
             os.dup2(nowhere.fileno(), stream.fileno())
+        # The old objects would raise: a Windows console's once it is gone, and any other for text
+        # outside its encoding. That would pass for a crash of the loop.
+        sys.stdout = _lenient_stream(sys.stdout)
+        stack.enter_context(redirect_stderr(_lenient_stream(sys.stderr)))
         stack.callback(os.dup2, real[1].fileno(), sys.stderr.fileno())
         stack.callback(sys.stderr.flush)
         yield real[0], real[1]
+
+
+def _lenient_stream(stream: TextIO) -> TextIO:
+    return open(stream.fileno(), "w", encoding="utf-8", errors="backslashreplace", closefd=False)
 
 
 @contextmanager

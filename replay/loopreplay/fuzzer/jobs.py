@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import multiprocessing
 import os
 import sys
@@ -53,7 +54,7 @@ def run_job(job: Job, workers: int, on_progress: Callable[[int], None]) -> Repor
 def _in_workers(job: Job, budget: Budget, on_progress: Callable[[int], None]) -> list[Results]:
     context = multiprocessing.get_context("spawn")
     done = context.Value("i", 0)
-    with ProcessPoolExecutor(budget.workers, context, _share_counter, (done,)) as pool:
+    with ProcessPoolExecutor(budget.workers, context, _set_up_worker, (done,)) as pool:
         shares = [replace(budget, worker=worker) for worker in range(budget.workers)]
         futures = [pool.submit(_work, job, share) for share in shares]
         while wait(futures, timeout=0.1).not_done:
@@ -61,9 +62,11 @@ def _in_workers(job: Job, budget: Budget, on_progress: Callable[[int], None]) ->
         return [future.result() for future in futures]
 
 
-def _share_counter(counter: Any) -> None:
+def _set_up_worker(counter: Any) -> None:
     global _examples_done
     _examples_done = counter
+    if isinstance(sys.stdout, io.TextIOWrapper):  # what the loop prints must not make it crash
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _work(job: Job, budget: Budget) -> Results:
