@@ -6,13 +6,13 @@ the square of a conversation's length. Such a list is kept as stretches, which a
 
 from __future__ import annotations
 
-from array import array
-from itertools import chain
+import functools
+import operator
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
-_STRETCH = 32  # items
-_WORTH_PACKING = 4 * _STRETCH
+_STRETCH = 64  # items
+_WORTH_PACKING = 3 * _STRETCH
 
 
 class _Stretch(list[Any]):
@@ -23,8 +23,8 @@ class _Stretches(tuple[list[Any], ...]):
     __slots__ = ()
 
 
-# By the ids of their items, which stay their own for as long as the stretch holds them.
-_known: WeakValueDictionary[bytes, _Stretch] = WeakValueDictionary()
+# By the ids of their first and last items.
+_known: WeakValueDictionary[tuple[int, int], _Stretch] = WeakValueDictionary()
 
 
 class Packable:
@@ -68,13 +68,14 @@ def _packed(value: Any) -> Any:
 def _in_stretches(items: Any) -> Any:
     if not _is_long(items):
         return items
-    ids, whole = array("Q", map(id, items)), len(items) - len(items) % _STRETCH
+    whole = len(items) - len(items) % _STRETCH
     stretches: list[list[Any]] = []
     for start in range(0, whole, _STRETCH):
-        key = ids[start : start + _STRETCH].tobytes()
-        if (stretch := _known.get(key)) is None:
-            stretch = _known[key] = _Stretch(items[start : start + _STRETCH])
-        stretches.append(stretch)
+        own = items[start : start + _STRETCH]
+        known = _known.get(key := (id(own[0]), id(own[-1])))
+        if known is None or not all(map(operator.is_, own, known)):
+            known = _known[key] = _Stretch(own)
+        stretches.append(known)
     return _Stretches([*stretches, items[whole:]])
 
 
@@ -85,4 +86,4 @@ def _unpacked(value: Any) -> Any:
 
 
 def _joined(value: Any) -> Any:
-    return list(chain.from_iterable(value)) if type(value) is _Stretches else value
+    return functools.reduce(operator.iconcat, value, []) if type(value) is _Stretches else value

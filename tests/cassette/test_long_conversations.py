@@ -13,7 +13,7 @@ from loopreplay import CassetteMiss, FakeModel, call, cassette
 from loopreplay.cassettes import read_transcript
 from support import asking
 
-TURNS = 90
+TURNS = 120
 
 
 def lookups(turns):
@@ -43,7 +43,7 @@ def test_every_request_reads_as_it_was_sent(path, client, loop):
 
 def test_late_miss_names_its_field(path, client):
     def changed(messages):
-        if len(messages) < 150:
+        if len(messages) < 210:
             return messages
         return [{"role": "user", "content": "Where are my parcels?"}, *messages[1:]]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from types import ModuleType
 from typing import Any
@@ -65,7 +66,7 @@ class Switch:
 
     def _route(self, http: HttpRequest, request: Any) -> Any:
         """The transport for a request that no layer takes; None if one does."""
-        kinds = {kind.__name__ for kind in type(self._real).__mro__}
+        kinds = _class_names(type(self._real))
         if kinds & _APP_TRANSPORTS:
             return self._real
         mocked, served = "MockTransport" in kinds, active.serves(http.origin)
@@ -119,7 +120,8 @@ class Switch:
         response.request = request
         forward.begin(response.status_code, response.headers.items())
         forward.response.failure = response.extensions.get(FAILURE_EXTENSION)
-        headers = [pair for pair in response.headers.raw if _text(pair[0]) not in HOP_HEADERS]
+        raw = response.headers.raw
+        headers = [pair for pair in raw if pair[0].decode("latin-1").lower() not in HOP_HEADERS]
         return self._library.Response(
             response.status_code,
             headers=headers,
@@ -134,15 +136,16 @@ def _as_it_stands(request: Any, library: ModuleType) -> HttpRequest:
     path, _, query = url.raw_path.decode("ascii").partition("?")
     headers: dict[str, str] = {}
     for raw_name, raw_value in request.headers.raw:
-        name, value = _text(raw_name), raw_value.decode("latin-1")
+        name, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
     origin = f"{url.scheme}://{url.netloc.decode('ascii')}"
     body = request.read() if isinstance(request.stream, library.ByteStream) else b""
     return HttpRequest(request.method, origin, path, query, headers, body)
 
 
-def _text(header_name: bytes) -> str:
-    return header_name.decode("latin-1").lower()
+@functools.lru_cache(maxsize=32)
+def _class_names(kind: type) -> frozenset[str]:
+    return frozenset(base.__name__ for base in kind.__mro__)
 
 
 def _read_timeout(request: Any) -> float:

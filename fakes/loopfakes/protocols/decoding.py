@@ -34,11 +34,16 @@ class _Parsed(NamedTuple):
         own = memoryview(self.data)
         if not self.ends or not data.startswith(own[: self.ends[0]]):
             return 0
+        if data.startswith(own[: self.ends[-1]]):
+            return len(self.ends)
         return bisect_left(self.ends, True, key=lambda end: not data.startswith(own[:end]))
 
 
 class Decoder:
-    """`parse_json`, with the very same objects for the messages that it has seen."""
+    """`parse_json`, with the very same objects for the messages that it has seen.
+
+    It keeps the list of messages, so the caller may replace that but not change it.
+    """
 
     def __init__(self) -> None:
         self._recent: deque[_Parsed] = deque(maxlen=_CONVERSATIONS)
@@ -67,7 +72,7 @@ class Decoder:
         ends = known.ends[:count] + _ends(data, offset, len(added))
         if count * 2 > len(known.ends):  # the same conversation, further on
             del self._recent[counts.index(count)]
-        self._recent.append(_Parsed(data, known.start, ends, [*body["messages"]]))
+        self._recent.append(_Parsed(data, known.start, ends, body["messages"]))
         return body
 
 

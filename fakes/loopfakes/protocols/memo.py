@@ -5,6 +5,7 @@ from __future__ import annotations
 import marshal
 import operator
 from collections.abc import Callable
+from itertools import compress, count
 from typing import Generic, TypeVar
 
 from loopfakes.wire import Json
@@ -13,6 +14,12 @@ T = TypeVar("T")
 
 _GENERATION_BYTES = 32 * 1024 * 1024
 _ENTRY_OVERHEAD_BYTES = 3072  # about what the parsed form of a short message takes
+
+
+def identical_start(one: list[Json], other: list[Json]) -> int:
+    """How many items at the start of two lists are the very same objects."""
+    differences = compress(count(), map(operator.is_not, one, other))
+    return next(differences, min(len(one), len(other)))
 
 
 class Memo(Generic[T]):
@@ -30,11 +37,15 @@ class Memo(Generic[T]):
         self._last: tuple[list[Json], list[T]] = ([], [])
 
     def each(self, values: list[Json]) -> list[T]:
-        """The results for a list. What opens the last list too, as the same objects, is free."""
+        """The results for a list. What opens the last list too, as the same objects, is free.
+
+        Both lists are kept, so the caller may change neither.
+        """
         last_values, last_results = self._last
-        known = [*map(operator.is_, values, last_values), False].index(False)
-        results = [*last_results[:known], *map(self, values[known:])]
-        self._last = [*values], [*results]
+        known = identical_start(values, last_values)
+        results = last_results[:known]
+        results += map(self, values[known:])
+        self._last = values, results
         return results
 
     def __call__(self, value: Json) -> T:

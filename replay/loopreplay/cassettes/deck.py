@@ -18,10 +18,8 @@ from loopfakes.intercept.layers import active
 from loopfakes.script import Script
 from loopfakes.tools.targets import DISPATCHER
 from loopfakes.trace import traced
-from loopfakes.wire import Json
 from loopreplay.cassettes import files
 from loopreplay.cassettes.entries import Entry
-from loopreplay.cassettes.fields import with_texts
 from loopreplay.cassettes.lanes import Lanes
 from loopreplay.cassettes.masks import Masks
 from loopreplay.cassettes.misses import Misses
@@ -102,7 +100,7 @@ class Deck:
             asked.after = self._copies.get(lane.after, lane.after)
             asked.inside, asked.lane = self.lanes.inside(lane), lane.name
             if recorded is not None:
-                asked.answer = self._revealed(recorded.answer)
+                asked.answer = self.masks.revealed(recorded.answer)
             self._put_on_tape(asked, recorded)
             if asked.kind == "turn" and asked.inside is None:
                 lane.passed(recorded or asked)
@@ -155,7 +153,8 @@ class Deck:
     def _copied_to_tape(self, recorded: Entry) -> Entry:
         copy = replace(recorded)
         copy.after, copy.inside = map(self._copies.get, (recorded.after, recorded.inside))
-        copy.target, copy.sent, copy.answer = self._revealed([copy.target, copy.sent, copy.answer])
+        stored = [copy.target, copy.sent, copy.answer]
+        copy.target, copy.sent, copy.answer = self.masks.revealed(stored)
         self._put_on_tape(copy, recorded)
         return copy
 
@@ -164,9 +163,6 @@ class Deck:
             self._tape.entries.append(entry)
             if recorded is not None:
                 self._copies[recorded] = entry
-
-    def _revealed(self, value: Json) -> Json:
-        return with_texts(value, self.masks.reveal)
 
     def _leftovers(self) -> list[Entry]:
         """Other HTTP does not count: caches and telemetry make it come and go."""

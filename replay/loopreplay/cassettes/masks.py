@@ -7,6 +7,7 @@ becomes a placeholder such as `<loopreplay:cwd>`, which a replay fills with its 
 from __future__ import annotations
 
 import json
+import marshal
 import os
 import re
 import threading
@@ -79,7 +80,7 @@ class Masks:
     def hide(self, text: str) -> str:
         """`text` with no secret in it, as it is matched and shown."""
         text = text.replace(_OPENING, f"{_OPENING}:")
-        for name, value in _longest_first(self._values):
+        for name, value in self._values.items():
             if value in text:
                 text = _outside_masks(text, re.escape(value), f"{_OPENING}{name}>")
         for secret in self._secrets:
@@ -93,7 +94,7 @@ class Masks:
     def conceal(self, text: str) -> str:
         """`text` as it is stored."""
         text = self.hide(text)
-        for name, folder in _longest_first(self._folders):
+        for name, folder in self._folders.items():
             if folder in text:
                 text = re.sub(_FOLDER.format(re.escape(folder)), f"{_OPENING}{name}>", text)
         return text
@@ -101,6 +102,11 @@ class Masks:
     def reveal(self, text: str) -> str:
         """Stored text as this run would have had it."""
         return _PLACEHOLDER.sub(self._filling, text) if _OPENING in text else text
+
+    def revealed(self, value: Json) -> Json:
+        """`reveal` throughout a stored value. One with no placeholder is returned itself."""
+        has_placeholder = _OPENING.encode() in marshal.dumps(value)
+        return with_texts(value, self.reveal) if has_placeholder else value
 
     def concealed(self, entries: Iterable[Entry]) -> list[Entry]:
         """Copies as they are stored, which refer to each other."""
@@ -149,16 +155,14 @@ def _forms(text: str) -> dict[str, str]:
 
 
 def _spellings(texts: dict[str, str] | dict[str, str | None]) -> dict[str, str]:
-    return {
-        name + suffix: form
+    """By the name of their placeholder, the longest first."""
+    spelled = [
+        (name + suffix, form)
         for name, text in texts.items()
         if text
         for suffix, form in _forms(text).items()
-    }
-
-
-def _longest_first(texts: dict[str, str]) -> list[tuple[str, str]]:
-    return sorted(texts.items(), key=lambda pair: -len(pair[1]))
+    ]
+    return dict(sorted(spelled, key=lambda pair: -len(pair[1])))
 
 
 def _outside_masks(text: str, pattern: str | re.Pattern[str], mask: str) -> str:

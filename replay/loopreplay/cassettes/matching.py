@@ -11,7 +11,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qs, unquote
 
 from loopfakes.protocols import PROTOCOLS
-from loopfakes.protocols.memo import Memo
+from loopfakes.protocols.memo import Memo, identical_start
 from loopfakes.protocols.storage import Storage
 from loopfakes.wire import Json, JsonObject
 from loopreplay.cassettes.entries import Entry
@@ -20,17 +20,16 @@ from loopreplay.cassettes.fields import (
     FieldPath,
     keys_at,
     replaced,
-    shared_start,
     unordered,
     with_texts,
 )
 from loopreplay.cassettes.masks import Masks
 from loopreplay.cassettes.options import Options
 
-# A list's items (which keeps their ids their own), those ids, and their essences' two parts.
-_List = tuple[list[Json], list[int], list[Json], list[bytes]]
+# A list's items, and the two parts of their essences.
+_List = tuple[list[Json], list[Json], list[bytes]]
 
-_NO_LIST: _List = ([], [], [], [])
+_NO_LIST: _List = ([], [], [])
 _NO_STORAGE = Storage()
 
 
@@ -50,6 +49,7 @@ class Matcher:
         self._memos: dict[tuple[Storage, str, tuple[FieldPath, ...]], Memo[Essence]] = {}
         self._recorded_items: dict[tuple[int, int], tuple[Json, Essence]] = {}
         self._last_lists: dict[tuple[Storage, str, bool], _List] = {}
+        self._plain_text = functools.lru_cache(maxsize=256)(self._without_secret_or_ignored)
 
     def essence(self, entry: Entry, *, recorded: bool = False) -> Essence:
         """Of everything but a turn's headers. A `recorded` entry is as the file has it."""
@@ -90,13 +90,15 @@ class Matcher:
             rests = (tuple(r for keys, r in named if index in keys) for index in range(len(value)))
             memos = [self._memo(storage, name, rest) for rest in rests]
         # Requests share the objects of their history, so only what follows that is looked up.
-        key, ids = (storage, name, recorded), list(map(id, value))
-        _, old_ids, values, digests = self._last_lists.get(key, _NO_LIST)
-        same = 0 if paths else shared_start(old_ids, ids)
-        items = [self._item(memos[n], value[n], recorded) for n in range(same, len(value))]
-        values = values[:same] + [item.value for item in items]
-        digests = digests[:same] + [item.digest for item in items]
-        self._last_lists[key] = list(value), ids, values, digests
+        key = (storage, name, recorded)
+        last, values, digests = self._last_lists.get(key, _NO_LIST)
+        same = 0 if paths else identical_start(last, value)
+        values, digests = values[:same], digests[:same]
+        for index in range(same, len(value)):
+            item = self._item(memos[index], value[index], recorded)
+            values.append(item.value)
+            digests.append(item.digest)
+        self._last_lists[key] = value, values, digests
         return Essence(values, _digest(b"[" + b"".join(digests)))
 
     def _item(self, memo: Memo[Essence], item: Json, recorded: bool) -> Essence:
@@ -105,7 +107,7 @@ class Matcher:
         # Recorded requests share their items, and holding an item keeps its id its own.
         key = (id(memo), id(item))
         if key not in self._recorded_items:
-            self._recorded_items[key] = item, memo(with_texts(item, self._masks.reveal))
+            self._recorded_items[key] = item, memo(self._masks.revealed(item))
         return self._recorded_items[key][1]
 
     def _memo(self, storage: Storage, name: str, ignored: tuple[FieldPath, ...]) -> Memo[Essence]:
@@ -119,10 +121,21 @@ class Matcher:
     ) -> Essence:
         for path in ignored:
             item = replaced(item, path, REMOVED)
-        plain = _whole_numbers(with_texts(storage.plain_item(name, item), self._plain_text))
+        plain = self._plain(storage.plain_item(name, item))
         return Essence(plain, _digest(unordered(plain).encode()))
 
-    def _plain_text(self, text: str) -> str:
+    def _plain(self, value: Json) -> Json:
+        if isinstance(value, str):
+            return self._plain_text(value)
+        if isinstance(value, dict):
+            return {self._plain_text(key): self._plain(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._plain(item) for item in value]
+        if isinstance(value, float) and value.is_integer():
+            return int(value)  # JavaScript writes 1 where Python writes 1.0
+        return with_texts(value, self._plain_text) if isinstance(value, bytes) else value
+
+    def _without_secret_or_ignored(self, text: str) -> str:
         text = self._masks.hide(text)
         for pattern in self._options.ignored_patterns:
             text = pattern.sub("", text)
@@ -145,14 +158,5 @@ def _fields(entry: Entry, target: str) -> JsonObject:
     return entry.sent if isinstance(entry.sent, dict) else {"body": entry.sent}
 
 
-def _whole_numbers(value: Json) -> Json:
-    """JavaScript writes 1 where Python writes 1.0."""
-    if isinstance(value, dict):
-        return {key: _whole_numbers(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_whole_numbers, value))
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def _digest(data: bytes) -> bytes:
-    return hashlib.sha256(data).digest()[:16]
+    return hashlib.blake2b(data, digest_size=16).digest()

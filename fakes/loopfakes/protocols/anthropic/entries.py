@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 from loopfakes.blocks import Call, Result
 from loopfakes.conversation import Message
@@ -59,7 +58,7 @@ def system_entry(raw: Json) -> Entry:
 
 
 def text_in(blocks: Sequence[JsonObject], separator: str = "") -> str:
-    return separator.join(as_text(each.get("text")) for each in blocks if type_of(each) == "text")
+    return separator.join([as_text(each.get("text")) for each in blocks if type_of(each) == "text"])
 
 
 def call_in(block: JsonObject) -> Call:
@@ -69,19 +68,24 @@ def call_in(block: JsonObject) -> Call:
 def _entry(raw: Json, role: str, content: Json, overhead: int) -> Entry:
     blocks = blocks_in(content)
     parts = [block_part(block, role) for block in blocks]
-    calls = tuple(call_in(part.raw) for part in parts if part.type == "tool_use")
-    results = tuple(_result(part) for part in parts if part.type == "tool_result")
-    thoughts = [(at, part) for at, part in enumerate(parts) if part.type in THINKING_TYPES]
-    traits = {role}.union(*map(_traits, parts))
-    if any(a.type != "tool_result" == b.type for a, b in pairwise(parts)):
-        traits.add(BURIED)
+    calls, results, thoughts, traits = [], [], [], {role}
+    for position, part in enumerate(parts):
+        traits |= _traits(part)
+        if part.type == "tool_use":
+            calls.append(call_in(part.raw))
+        elif part.type == "tool_result":
+            if len(results) < position:
+                traits.add(BURIED)
+            results.append(_result(part))
+        elif part.type in THINKING_TYPES:
+            thoughts.append((position, part))
     # The model splits one text into blocks around its citations; people write separate ones.
     text = text_in(blocks, "" if role == "assistant" else "\n")
     return Entry(
         raw,
         role,
         parts,
-        Message(role, text, calls, results),
+        Message(role, text, tuple(calls), tuple(results)),
         frozenset(traits),
         *total([part.size for part in parts], overhead),
         call_ids=sorted([call.id for call in calls]),

@@ -47,8 +47,11 @@ def tool_preamble(model: Model) -> int:
 
 
 def total(sizes: list[Size], overhead: int = 0) -> Size:
-    characters = sum(size.characters for size in sizes)
-    return Size(characters, overhead + sum(size.overhead for size in sizes))
+    characters = 0
+    for size in sizes:
+        characters += size.characters
+        overhead += size.overhead
+    return Size(characters, overhead)
 
 
 def json_length(value: Json) -> int:

@@ -41,10 +41,12 @@ class _Stages(NamedTuple):
 
     def passes(self, *checks: tuple[list[Violation], Iterator[Violation]]) -> bool:
         """Add what each check finds to its stage."""
-        before = sum(map(len, self))
+        passed = True
         for stage, faults in checks:
-            stage.extend(faults)
-        return sum(map(len, self)) == before
+            for fault in faults:
+                stage.append(fault)
+                passed = False
+        return passed
 
 
 def violations(
