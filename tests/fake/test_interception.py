@@ -101,3 +101,23 @@ with FakeModel(error(429, retry_after=50), "Hi."):
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.stdout.split() == ["0", "Hi."], result.stderr
+
+
+@pytest.mark.parametrize("first", ["", "import httpx2; httpx2.alias_httpx()"], ids=["own", "alias"])
+def test_http_library_that_is_first_imported_inside_a_cassette_records_each_turn_once(
+    tmp_path, first
+):
+    pytest.importorskip("httpx2" if first else "httpx")
+    program = f"""
+{first}
+from loopreplay import FakeModel, cassette
+with FakeModel("Hi.") as model:
+    import httpx
+    with cassette("a.yaml", record="all") as recorded:
+        headers = {{"anthropic-version": "2023-06-01"}}
+        httpx.post("http://127.0.0.1/v1/messages", json={json.dumps(asking())}, headers=headers)
+print(len(model.transcript.requests), len(recorded.transcript.requests))
+"""
+    command = [sys.executable, "-c", program]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert result.stdout.split() == ["1", "1"], result.stderr

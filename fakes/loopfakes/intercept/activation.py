@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import functools
 import importlib
-import importlib.util
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import ModuleType
 from typing import Any
 
+from wrapt import register_post_import_hook
+
 from loopfakes.engine import Engine
+from loopfakes.intercept.hooks import add_hook, install_hooks
 from loopfakes.intercept.layers import Layer, OtherTraffic, active
-from loopfakes.intercept.other_clients import guard_other_clients
+from loopfakes.intercept.other_clients import hook_other_clients
 from loopfakes.intercept.sdks import SdkPatches, set_placeholder_keys
 from loopfakes.intercept.transport import Switch
-from loopfakes.patching import patch
+
+_HTTP_LIBRARIES = ("httpx2", "httpx")
 
 _lock = threading.RLock()
 _patches = ExitStack()
@@ -35,12 +39,15 @@ def activate(
     """
     global _sdk_patches
     layer, layer_patches = Layer(engine, other_traffic), ExitStack()
+    # Another thread may be importing one, and another import hook may have hidden one from ours.
+    loaded = [importlib.import_module(name) for name in _HTTP_LIBRARIES if sys.modules.get(name)]
     with _lock:
+        for library in loaded:
+            _hook_library(library)
         if not active.layers:
             _sdk_patches = SdkPatches(_patches)
-            for library in _http_libraries():
-                _patch_library(library)
-            guard_other_clients(_patches)
+            _collect_hooks()
+            install_hooks(_patches)
         _sdk_patches.catch_up()
         if placeholder_keys:
             set_placeholder_keys(layer_patches)
@@ -69,19 +76,20 @@ def listening(origin: str) -> Iterator[None]:
 
 
 @functools.cache
-def _http_libraries() -> list[ModuleType]:
-    names = [name for name in ("httpx2", "httpx") if importlib.util.find_spec(name)]
-    return [importlib.import_module(name) for name in names]
+def _collect_hooks() -> None:
+    for name in _HTTP_LIBRARIES:
+        register_post_import_hook(_hook_library, name)
+    hook_other_clients()
 
 
-def _patch_library(library: ModuleType) -> None:
+@functools.cache  # `httpx2.alias_httpx()` gives one library both names
+def _hook_library(library: ModuleType) -> None:
     # This hook lies above every transport, so it holds for clients that exist already, and for
     # transports that vcrpy has patched.
     for client_type in (library.Client, library.AsyncClient):
-        switching = _switching(library, client_type._transport_for_url)
-        patch(_patches, client_type, "_transport_for_url", switching)
+        add_hook(client_type, "_transport_for_url", functools.partial(_switching, library))
     transports = importlib.import_module(f"{library.__name__}._transports.default")
-    patch(_patches, transports, "create_ssl_context", _shared(transports.create_ssl_context))
+    add_hook(transports, "create_ssl_context", _shared)
 
 
 def _switching(library: ModuleType, transport_for_url: Callable[..., Any]) -> Callable[..., Any]:

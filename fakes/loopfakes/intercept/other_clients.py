@@ -3,78 +3,39 @@ http.client (so urllib) and aiohttp, and whatever else looks up a provider's hos
 
 from __future__ import annotations
 
-import functools
 import http.client
 import socket
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
 from wrapt import register_post_import_hook
 
+from loopfakes.intercept.hooks import Function, Wrap, add_hook
 from loopfakes.intercept.layers import active, sent_by_httpx
 from loopfakes.intercept.providers import is_a_providers_host
 from loopfakes.intercept.unfaked import failure_for, failure_for_connection
 from loopfakes.wire import HttpRequest
 
-Function = Callable[..., Any]
-Hook = tuple[object, str, Callable[[Function], Function]]
-
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
-_hooks: list[Hook] = []
-_open: list[ExitStack] = []  # one while the guard is up
 
-
-def guard_other_clients(stack: ExitStack) -> None:
-    _collect_hooks()
-    for hook in _hooks:
-        _install(stack, *hook)
-    _open.append(stack)
-    stack.callback(_open.clear)
-
-
-def _install(
-    stack: ExitStack, owner: object, name: str, guarded: Callable[[Function], Function]
-) -> None:
-    original = vars(owner)[name]
-    guard = functools.wraps(original)(guarded(original))
-    setattr(owner, name, guard)
-    stack.callback(_restore, owner, name, guard, original)
-
-
-def _restore(owner: object, name: str, guard: Function, original: Function) -> None:
-    # Plugins such as pytest-socket patch the same names, and need not leave in order.
-    if vars(owner)[name] is guard:
-        setattr(owner, name, original)
-
-
-@functools.cache
-def _collect_hooks() -> None:
-    _add(socket, "getaddrinfo", _guarded_lookup)
+def hook_other_clients() -> None:
+    add_hook(socket, "getaddrinfo", _guarded_lookup)
     # While vcrpy is active, the module's attribute is its stub.
-    _add(vars(http.client)["HTTPConnection"], "request", _guarded_connection("http.client"))
-    # A loop may import its library only when it first sends, and importing aiohttp here, just in
-    # case, would add half a second to the first test.
+    add_hook(vars(http.client)["HTTPConnection"], "request", _guarded_connection("http.client"))
     register_post_import_hook(_add_urllib3, "urllib3")
     register_post_import_hook(_add_aiohttp, "aiohttp")
 
 
 def _add_urllib3(urllib3: ModuleType) -> None:
-    _add(urllib3.HTTPConnectionPool, "urlopen", _guarded_pool)
-    _add(vars(urllib3.connection)["HTTPConnection"], "request", _guarded_connection("urllib3"))
+    add_hook(urllib3.HTTPConnectionPool, "urlopen", _guarded_pool)
+    add_hook(vars(urllib3.connection)["HTTPConnection"], "request", _guarded_connection("urllib3"))
 
 
 def _add_aiohttp(aiohttp: ModuleType) -> None:
-    _add(aiohttp.BaseConnector, "connect", _guarded_aiohttp)
-
-
-def _add(*hook: *Hook) -> None:
-    _hooks.append(hook)
-    for stack in _open:
-        _install(stack, *hook)
+    add_hook(aiohttp.BaseConnector, "connect", _guarded_aiohttp)
 
 
 def _guarded_lookup(getaddrinfo: Function) -> Function:
@@ -108,7 +69,7 @@ def _guarded_pool(urlopen: Function) -> Function:
     return guarded
 
 
-def _guarded_connection(client: str) -> Callable[[Function], Function]:
+def _guarded_connection(client: str) -> Wrap:
     def guarding(request: Function) -> Function:
         def guarded(
             connection: Any,

@@ -94,7 +94,7 @@ class Deck:
             recorded = self._playlist.take(asked, lane)
             if recorded is None and not self.records:
                 miss = self._misses.not_recorded(asked, self.engine.transcript.exchange_count)
-                raise self.engine.fail(self._traced(miss))
+                raise self.engine.fail(traced(miss, self.engine.transcript))
             if recorded is None and not self.has_recorded:
                 self._check_writable()
             asked.after = self._copies.get(lane.after, lane.after)
@@ -117,7 +117,7 @@ class Deck:
 
     def check_leftovers(self) -> None:
         if not self.records and not self._is_shared and (left := self._leftovers()):
-            raise self._traced(self._misses.left_over(left))
+            raise traced(self._misses.left_over(left), self.engine.transcript)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -140,9 +140,6 @@ class Deck:
             self._save()
         for message in self._warnings:
             warnings.warn(message, LoopWarning, stacklevel=1)
-
-    def _traced(self, miss: LoopFailure) -> LoopFailure:
-        return traced(miss, self.engine.transcript)
 
     def _check_writable(self) -> None:
         try:
