@@ -20,7 +20,7 @@ TAG = "tag:yaml.org,2002:"
 
 _NODE_BYTES = 16  # what a node counts for beside its text, so that empty ones are not free
 _LONGEST_NUMBER = 4300  # characters, as for Python's own `int`
-_TEXT_TAGS = {f"{TAG}{name}" for name in ("str", "timestamp", "merge", "value")}
+_TEXT_TAGS = {None, "!", *(f"{TAG}{name}" for name in ("str", "timestamp", "merge", "value"))}
 _SCALAR_TAGS = {f"{TAG}{name}" for name in ("null", "bool", "int", "float", "binary")}
 _COLLECTION_TAGS = {None, "!", f"{TAG}map", f"{TAG}seq"}
 _MISFITS = (ValueError, LookupError, AttributeError, TypeError, OverflowError)
@@ -98,7 +98,7 @@ class Reader:
         sources: list[JsonObject] = []  # each overrides those before it
         while type(key := self._next()) is not yaml.MappingEndEvent:
             name = self._key(key, depth)
-            if name == "<<" and isinstance(key, yaml.ScalarEvent) and key.implicit[0]:
+            if name == "<<" and _asks_to_merge(key):
                 sources += reversed(self._mappings(self._next(), depth))
             elif name in fields:
                 raise Refusal(key, f"the key {clipped(name)} occurs twice")
@@ -110,7 +110,9 @@ class Reader:
 
     def _key(self, event: Event, depth: int) -> str:
         """A key is text whatever it looks like, as in JSON."""
-        if type(event) is yaml.ScalarEvent and (event.tag is None or event.tag.startswith(TAG)):
+        if type(event) is yaml.ScalarEvent and (
+            event.tag in _TEXT_TAGS or event.tag.startswith(TAG)
+        ):
             if event.anchor is not None:
                 self._anchored(event, depth)
             self._size += len(event.value) + _NODE_BYTES
@@ -133,7 +135,7 @@ class Reader:
                 tag = self._loader.resolve(yaml.ScalarNode, text, event.implicit)
                 self._plain[text] = self._of_kind(tag, event)
             return self._plain[text]
-        if event.tag is None or event.tag in _TEXT_TAGS:
+        if event.tag in _TEXT_TAGS:
             return text
         if event.tag in _SCALAR_TAGS:
             return self._of_kind(event.tag, event)
@@ -176,6 +178,11 @@ class Reader:
         if depth > MAX_NESTING:
             raise Refusal(event, f"the nesting is over the limit of {MAX_NESTING} levels")
         self._deepest = max(self._deepest, depth)
+
+
+def _asks_to_merge(key: Event) -> bool:
+    """A quoted `<<` is an ordinary key. yq spells the tag out."""
+    return type(key) is yaml.ScalarEvent and (key.implicit[0] or key.tag == f"{TAG}merge")
 
 
 def misfit(event: Event, problem: Exception) -> Refusal:

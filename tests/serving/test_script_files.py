@@ -76,6 +76,7 @@ def test_yaml_look_alikes_stay_text(read):
     [
         "[&a {x: 1, y: 2}, &b {y: 3, z: 4}, {y: 5, <<: [*a, *b]}, {<<: [*b, *a], x: 6}]",
         "[&a {x: 1}, &b {<<: *a, y: 2}, {<<: *b}, {<<: {<<: *b, z: 3}}, {'<<': *a}]",
+        "[&a {x: 1}, {!!merge <<: *a, ! y: ! 'z'}]",
         "[{&key a: &text b}, {*text : *key}, !!str 1, !!float 1, ! 1, !!seq [], ~, '', 1_000]",
     ],
 )
