@@ -14,11 +14,11 @@ from collections import deque
 from contextlib import suppress
 from typing import NamedTuple
 
+from loopfakes.protocols.lenient import as_object
 from loopfakes.wire import Json, parse_json
 
 _WORTHWHILE_BYTES = range(2048, 8 * 1024 * 1024)
 _CONVERSATIONS = 8
-_OPENING = re.compile(rb'"messages"\s*:\s*\[')
 _PLACEHOLDER = secrets.token_hex()  # so that no request holds it
 _scan = json.JSONDecoder().raw_decode
 
@@ -45,7 +45,9 @@ class Decoder:
     It keeps the list of messages, so the caller may replace that but not change it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, field: str = "messages") -> None:
+        self._field = field
+        self._opening = re.compile(rb'"%b"\s*:\s*\[' % field.encode())
         self._recent: deque[_Parsed] = deque(maxlen=_CONVERSATIONS)
 
     def __call__(self, data: bytes) -> Json:
@@ -58,13 +60,13 @@ class Decoder:
     def _resumed(self, data: bytes) -> Json:
         counts = [known.shared_with(data) for known in self._recent]
         count = max(counts, default=0)
-        known = self._recent[counts.index(count)] if count else _opening(data)
+        known = self._recent[counts.index(count)] if count else self._unknown(data)
         offset = known.ends[count - 1] if count else known.start
         rest = data[offset:] if count else b"," + data[offset:]
         body = parse_json(b'%b"%b"%b' % (data[: known.start], _PLACEHOLDER.encode(), rest))
-        match body:
-            case {"messages": [first, *added]} if first == _PLACEHOLDER:
-                body["messages"] = known.messages[:count] + added
+        match as_object(body).get(self._field):
+            case [first, *added] if first == _PLACEHOLDER:
+                body[self._field] = known.messages[:count] + added
             case _:
                 raise ValueError("the list that was found is not the request's messages")
         if not all(isinstance(message, dict) for message in added):
@@ -72,14 +74,13 @@ class Decoder:
         ends = known.ends[:count] + _ends(data, offset, len(added))
         if count * 2 > len(known.ends):  # the same conversation, further on
             del self._recent[counts.index(count)]
-        self._recent.append(_Parsed(data, known.start, ends, body["messages"]))
+        self._recent.append(_Parsed(data, known.start, ends, body[self._field]))
         return body
 
-
-def _opening(data: bytes) -> _Parsed:
-    if not (found := _OPENING.search(data)):
-        raise ValueError("no list of messages")
-    return _Parsed(data, found.end(), [], [])
+    def _unknown(self, data: bytes) -> _Parsed:
+        if not (found := self._opening.search(data)):
+            raise ValueError("no list of messages")
+        return _Parsed(data, found.end(), [], [])
 
 
 def _ends(data: bytes, offset: int, count: int) -> list[int]:

@@ -18,9 +18,10 @@ from loopfakes.protocols.memo import Memo
 from loopfakes.protocols.openai_chat.reading import calls_of, legacy_call_id, text_of
 from loopfakes.protocols.openai_chat.rules import message_violations, tools_violations
 from loopfakes.protocols.openai_common import offers
-from loopfakes.protocols.openai_common.entries import Entry, content_text, fold, spoken_by
+from loopfakes.protocols.openai_common.entries import Entry, content_text, spoken_by
 from loopfakes.protocols.openai_common.offers import Offer
 from loopfakes.protocols.openai_common.tokens import text_tokens, value_tokens
+from loopfakes.protocols.openai_common.turns import Turns
 from loopfakes.protocols.recent import Recent
 from loopfakes.wire import Json, JsonObject, dump_json
 
@@ -35,13 +36,14 @@ class Parsed:
 
 class Parser:
     def __init__(self, siblings: Recent[str]) -> None:
-        self._siblings = siblings
+        self._turns = Turns(siblings, join_assistants=False)
         self._entry = Memo(_entry)
+        self._legacy_entry = Memo(lambda arguments: _legacy_entry(*arguments))
         self._offer = Memo(_offer)
 
     def fill(self, request: Request) -> None:
         body = as_object(request.body)
-        entries = [self._entry(message) for message in as_list(body.get("messages"))]
+        entries = self._entry.each(as_list(body.get("messages")))
         if entries:
             body["messages"] = [entry.value for entry in entries]
         legacy = bool(body.get("functions")) and not body.get("tools")
@@ -52,8 +54,8 @@ class Parser:
             if body.get("tools"):
                 body["tools"] = offer.value
 
-        numbered = _with_legacy_ids(entries) if legacy else entries
-        instructions, request.messages = fold(numbered, self._siblings, join_assistants=False)
+        numbered = self._with_legacy_ids(entries) if legacy else entries
+        instructions, request.messages = self._turns.fold(numbered)
         request.system = "\n\n".join(instructions)
         request.stream = body.get("stream") is True
         choice = body.get("function_call" if legacy else "tool_choice")
@@ -61,6 +63,13 @@ class Parser:
         request.latitude, request.tools = offers.with_choice(latitude, choice, offer.tools)
         tokens = offer.tokens + sum([entry.tokens for entry in entries])
         request.parsed = Parsed(entries, offer, tokens, legacy)
+
+    def _with_legacy_ids(self, entries: Sequence[Entry]) -> Iterator[Entry]:
+        calls = 0
+        for entry in entries:
+            if entry.message:
+                yield self._legacy_entry([entry.value, calls])
+                calls += len(entry.message.calls)
 
 
 def _entry(value: Json) -> Entry:
@@ -78,19 +87,15 @@ def _message(message: JsonObject) -> Message:
     return spoken_by(role, content)
 
 
-def _with_legacy_ids(entries: Sequence[Entry]) -> Iterator[Entry]:
-    calls = 0
-    for entry in entries:
-        message = entry.message
-        if message is None:
-            continue
-        if message.calls and not message.calls[0].id:
-            message = replace(message, calls=(replace(message.calls[0], id=legacy_call_id(calls)),))
-        elif message.results and not message.results[0].call_id:
-            result = replace(message.results[0], call_id=legacy_call_id(calls - 1))
-            message = replace(message, results=(result,))
-        calls += len(message.calls)
-        yield replace(entry, message=message)
+def _legacy_entry(value: JsonObject, earlier_calls: int) -> Entry:
+    message = _message(value)
+    if message.calls and not message.calls[0].id:
+        call = replace(message.calls[0], id=legacy_call_id(earlier_calls))
+        message = replace(message, calls=(call,))
+    elif message.results and not message.results[0].call_id:
+        result = replace(message.results[0], call_id=legacy_call_id(earlier_calls - 1))
+        message = replace(message, results=(result,))
+    return replace(_entry(value), message=message)
 
 
 def _offer(value: Json) -> Offer:

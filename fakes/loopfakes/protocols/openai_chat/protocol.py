@@ -48,6 +48,7 @@ class OpenAIChat(OpenAIProtocol):
     storage = ChatStorage()
     routes = ("POST /v1/chat/completions", "POST /v1/embeddings", "GET /v1/models")
     usage_format = UsageFormat("prompt_tokens", "completion_tokens")
+    history_field = "messages"
 
     def __init__(self, *, seed: int, context_window: int | None) -> None:
         super().__init__(seed=seed, context_window=context_window)

@@ -10,6 +10,7 @@ from loopfakes.blocks import Call, Think
 from loopfakes.conversation import Reply, Request
 from loopfakes.drafts import Draft, Fault
 from loopfakes.protocols.base import Protocol
+from loopfakes.protocols.decoding import Decoder
 from loopfakes.protocols.entropy import Entropy, EntropySource
 from loopfakes.protocols.lenient import object_in
 from loopfakes.protocols.openai_common.errors import error_message, error_object
@@ -21,6 +22,7 @@ from loopfakes.rules import Violation
 from loopfakes.wire import (
     Event,
     HttpResponse,
+    Json,
     JsonObject,
     decode_events,
     json_response,
@@ -35,10 +37,12 @@ class OpenAIProtocol(Protocol):
     from that. So a scripted reply means exactly what its recording will mean."""
 
     usage_format: ClassVar[UsageFormat]
+    history_field: ClassVar[str]
 
     def __init__(self, *, seed: int, context_window: int | None) -> None:
         super().__init__(seed=seed, context_window=context_window)
         self._entropy = EntropySource(seed)
+        self._decoder = Decoder(self.history_field)
         # From each of a reply's parallel calls to the first one.
         self._siblings = Recent[str](REMEMBERED_IDS)
 
@@ -61,6 +65,9 @@ class OpenAIProtocol(Protocol):
     @abstractmethod
     def _take_in(self, message: JsonObject, request: Request) -> Reply:
         """Read a message, and remember what a later request can refer to."""
+
+    def decode(self, data: bytes) -> Json:
+        return self._decoder(data)
 
     def render(self, draft: Draft, request: Request) -> tuple[HttpResponse, Reply]:
         entropy = self._entropy.for_reply(draft, request)

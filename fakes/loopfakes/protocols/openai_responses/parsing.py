@@ -11,8 +11,8 @@ from loopfakes.conversation import Latitude, Request
 from loopfakes.protocols.lenient import as_count, as_list, as_object, as_text
 from loopfakes.protocols.memo import Memo
 from loopfakes.protocols.openai_common import offers
-from loopfakes.protocols.openai_common.entries import fold
 from loopfakes.protocols.openai_common.tokens import text_tokens
+from loopfakes.protocols.openai_common.turns import Turns
 from loopfakes.protocols.openai_responses.items import Item, item_of
 from loopfakes.protocols.openai_responses.store import Store, Stored
 from loopfakes.protocols.openai_responses.tools import ResponsesOffer, offer_of
@@ -44,14 +44,14 @@ class Lookup:
 class Parser:
     def __init__(self, store: Store, siblings: Recent[str]) -> None:
         self._store = store
-        self._siblings = siblings
+        self._turns = Turns(siblings, join_assistants=True)
         self._offer = Memo(offer_of)
         self.item = Memo(item_of)
 
     def fill(self, request: Request) -> None:
         body = as_object(request.body)
         parsed = request.parsed = self._parsed(body)
-        instructions, request.messages = fold(parsed.items, self._siblings, join_assistants=True)
+        instructions, request.messages = self._turns.fold(parsed.items)
         request.system = "\n\n".join(
             filter(None, [as_text(body.get("instructions")), *instructions])
         )
@@ -86,7 +86,7 @@ class Parser:
         given = body.get("input")
         if isinstance(given, str):
             return [self.item({"role": "user", "content": given})]
-        sent = [self.item(value) for value in as_list(given)]
+        sent = self.item.each(as_list(given))
         if sent:
             body["input"] = [item.value for item in sent]
         return sent

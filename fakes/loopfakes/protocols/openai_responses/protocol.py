@@ -73,6 +73,7 @@ class OpenAIResponses(OpenAIProtocol):
         "DELETE /v1/responses/{id}",
     )
     usage_format = UsageFormat("input_tokens", "output_tokens")
+    history_field = "input"
 
     def __init__(self, *, seed: int, context_window: int | None) -> None:
         super().__init__(seed=seed, context_window=context_window)
