@@ -35,14 +35,14 @@ FORMAT = {"name": "Out", "strict": True, "schema": CLOSED_CITY}
 PARTS = USER | {"content": [{"type": "text", "text": "Hello"}]}
 ALLOWED = {"type": "allowed_tools", "mode": "required", "tools": [responses_tool()]}
 FULL_RESPONSES = responses(
-    PARTS,
-    {"type": "reasoning", "id": "rs_1"},
+    USER | {"content": [{"type": "input_text", "text": "Hello"}]},
+    {"type": "reasoning", "id": "rs_1", "summary": []},
     call_item("a", id="fc_1"),
     output_item("a"),
     {"type": "additional_tools", "tools": [{"type": "custom", "name": "sql"}]},
     tools=[
         responses_tool(parameters=CLOSED_CITY, strict=True),
-        {"type": "namespace", "tools": [{}]},
+        {"type": "namespace", "tools": [{"type": "function", "name": "f"}]},
     ],
     tool_choice=ALLOWED,
     text={"format": {"type": "json_schema", **FORMAT}},
@@ -108,7 +108,9 @@ def test_nesting_close_to_the_limit_is_answered():
 
 def reader(name, stream):
     path, body = VALID[name]
-    response, exchange = send(path, body | {"stream": stream}, Engine(Script(STEP)))
+    options = {"stream": True} if stream else {"stream": False, "stream_options": None}
+    response, exchange = send(path, body | options, Engine(Script(STEP)))
+    assert response.status == 200
     protocol = route(http_request(path, body))[0](seed=0, context_window=None)
 
     def read(data, status=200):

@@ -34,9 +34,9 @@ def outline(request):
     return [(m.role, m.text, len(m.calls), len(m.results)) for m in request.messages]
 
 
-@pytest.mark.parametrize("api", [chat, responses])
-def test_system_and_developer_messages_are_the_system_prompt(api):
-    developer = {"role": "developer", "content": [{"type": "text", "text": "Be kind."}]}
+@pytest.mark.parametrize(("api", "kind"), [(chat, "text"), (responses, "input_text")])
+def test_system_and_developer_messages_are_the_system_prompt(api, kind):
+    developer = {"role": "developer", "content": [{"type": kind, "text": "Be kind."}]}
     request = seen(api({"role": "system", "content": "Be brief."}, USER, developer))
     assert (request.system, outline(request)) == (
         "Be brief.\n\nBe kind.",
@@ -61,7 +61,7 @@ def test_a_run_of_tool_messages_is_one_user_message():
 def test_the_items_of_one_reply_are_one_assistant_message():
     said = {"role": "assistant", "content": [{"type": "output_text", "text": "Looking."}]}
     items = [
-        {"type": "reasoning"},
+        {"type": "reasoning", "summary": []},
         said,
         call_item("a"),
         {"type": "web_search_call"},
@@ -84,7 +84,7 @@ def test_parallel_calls_sent_back_one_by_one_are_still_one_turn(api, asked, told
 
 @pytest.mark.parametrize(("api", "key"), [(chat, "messages"), (responses, "input")])
 def test_the_body_is_as_sent_and_repeats_share_their_messages(api, key):
-    engine, sent = Engine(DefaultReply()), api(USER, tools=[], extra={"a": None})
+    engine, sent = Engine(DefaultReply()), api(USER, tools=None, extra={"a": None})
     first, second = seen(sent, engine), seen(api(USER, USER), engine)
     assert json.dumps(first.body) == json.dumps(sent[1])
     assert first.body[key][0] is second.body[key][0]
@@ -112,7 +112,10 @@ def test_the_body_is_as_sent_and_repeats_share_their_messages(api, key):
         (chat(stop="END", max_tokens=50), {"stop_sequences": ("END",), "max_tokens": 50}),
         (chat(max_completion_tokens=60), {"max_tokens": 60}),
         (responses(max_output_tokens=70), {"max_tokens": 70}),
-        (chat(response_format={"type": "json_object"}), {"output_schema": {"type": "object"}}),
+        (
+            chat(USER | {"content": "As JSON."}, response_format={"type": "json_object"}),
+            {"output_schema": {"type": "object"}},
+        ),
         (
             responses(text={"format": {"type": "json_schema", "schema": CITY}}),
             {"output_schema": CITY},

@@ -26,6 +26,7 @@ from openai_api.bodies import (
 SAID = {"role": "assistant", "content": "Hi."}
 SYSTEM = {"role": "system", "content": "Be brief."}
 REASONING = {"type": "reasoning", "id": "rs_1", "summary": []}
+ARRAY, JSON_MODE = {"type": "array"}, {"type": "json_object"}
 
 
 def holding(inner, **keywords):
@@ -38,6 +39,22 @@ def strict(schema):
 
 def with_format(schema):
     return {"name": "Out", "schema": schema, "strict": True}
+
+
+def part(role, kind):
+    return {"role": role, "content": [{"type": kind, "text": "x"}]}
+
+
+def answered(output):
+    return responses(call_item("a"), output_item("a", output))
+
+
+def without(value, field):
+    return {key: each for key, each in value.items() if key != field}
+
+
+def calling_without(field):
+    return calling() | {"tool_calls": [without(calling("a")["tool_calls"][0], field)]}
 
 
 REJECTED = {
@@ -55,6 +72,7 @@ REJECTED = {
     "chat-tool-id-unknown": [
         (chat(USER, calling("a"), result("b")), "'tool_call_id' of 'b' not found"),
         (chat(USER, calling("a"), result("a"), calling("b"), result("a")), "of 'a' not found"),
+        (chat(USER, calling("a"), without(result("a"), "tool_call_id")), "have a 'tool_call_id'"),
     ],
     "chat-tool-calls-empty": [
         (chat(USER, calling()), "Invalid 'messages[1].tool_calls': empty array."),
@@ -134,12 +152,69 @@ REJECTED = {
     ],
 }
 
+REJECTED_BY_OPENAI_ONLY = {
+    "chat-content-type": [
+        (chat(USER, calling("a"), result("a", 3)), "array of objects, but got an integer instead"),
+        (chat(USER, calling("a"), result("a", 0.5)), "but got a decimal number instead"),
+        (chat(USER, calling("a"), result("a", False)), "but got a boolean instead"),
+    ],
+    "chat-parallel-without-tools": [(chat(parallel_tool_calls=False), "only allowed when 'tools'")],
+    "chat-stream-options": [(chat(stream_options={"include_usage": True}), "when 'stream' is")],
+    "openai-request-shape": [
+        (chat(USER, calling("a", arguments={}), result("a")), "function.arguments': expected a"),
+        (chat(USER, calling_without("type"), result("a")), "'messages[1].tool_calls[0].type'."),
+        (chat(USER, calling_without("id"), result("")), "'messages[1].tool_calls[0].id'."),
+        (chat(tools=[responses_tool()]), "Missing required parameter: 'tools[0].function'."),
+        (chat(tools=[{"name": "weather", "input_schema": CITY}]), "'tools[0].type'."),
+        (chat(tools=[chat_tool()], tool_choice=responses_tool()), "'tool_choice.function'."),
+        (responses(tools=[chat_tool()]), "Missing required parameter: 'tools[0].name'."),
+        (responses(tools=[{"name": "weather", "input_schema": CITY}]), "'tools[0].type'."),
+        (responses(tools=[responses_tool()], tool_choice=chat_tool()), "'tool_choice.name'."),
+        (responses(call_item("a", arguments={}), output_item("a")), "'input[0].arguments'"),
+        (answered({"celsius": 4}), "one of a string or array of objects, but got an object"),
+        (answered(None), "but got null"),
+        (answered(["Rain"]), "'input[1].output[0]': expected an object, but got a string"),
+        (responses(call_item("a"), without(output_item("a"), "output")), "'input[1].output'."),
+        (responses(USER, SAID | {"content": None}), "array of objects or string, but got null"),
+        (responses({"role": "user"}), "Missing required parameter: 'input[0].content'."),
+    ],
+    "openai-role": [
+        (chat(USER | {"role": "human"}), "Invalid value: 'human'. Supported values are: 'system',"),
+        (chat({"content": "Hello"}), "Missing required parameter: 'messages[0].role'."),
+        (responses(result("a")), "'tool'. Supported values are: 'assistant', 'system', 'dev"),
+        (responses(without(output_item("a"), "type")), "Invalid value: ''."),
+    ],
+    "openai-part-type": [
+        (chat(part("user", "input_text")), "'refusal', 'audio', and 'file'."),
+        (chat(part("user", "tool_result")), "Invalid value: 'tool_result'."),
+        (responses(part("user", "text")), "Invalid value: 'text'."),
+        (responses(part("user", "output_text")), "Invalid value: 'output_text'."),
+        (responses(part("assistant", "input_text")), "are: 'output_text' and 'refusal'."),
+        (answered([{"type": "text", "text": "x"}]), "'input_image', and 'input_file'."),
+    ],
+    "openai-tool-choice-unknown": [
+        (chat(tools=[chat_tool()], tool_choice=chat_tool("time")), "no function named 'time'"),
+        (responses(tool_choice=responses_tool("time")), "Tool choice 'time' not found"),
+    ],
+    "openai-json-word": [
+        (chat(response_format=JSON_MODE), "'messages' must contain the word 'json'"),
+        (responses(instructions="Use JSON.", text={"format": JSON_MODE}), "Response input mess"),
+    ],
+    "openai-array-items": [
+        (chat(tools=[chat_tool(parameters=holding(ARRAY))]), "'city'), array schema missing items"),
+        (responses(tools=[responses_tool(parameters=holding({"anyOf": [ARRAY]}))]), "'anyOf', '0'"),
+        (strict(holding(ARRAY | {"prefixItems": [{}]})), "array schema missing items."),
+    ],
+    "responses-output-limit": [(responses(max_output_tokens=15), ">= 16, but got 15 instead.")],
+}
+
 WARNED = {
     "chat-tool-duplicate": [chat(USER, calling("a"), result("a"), result("a"))],
     "chat-call-id-long": [chat(USER, calling("a" * 41), result("a" * 41))],
     "chat-model-parameter": [
         chat(model="o3", max_tokens=100),
         chat(model="gpt-5-mini", temperature=0),
+        chat(model="gpt-5-mini", stop=["Observation:"]),
         chat(model="gpt-5.4", reasoning_effort="low", tools=[chat_tool()]),
     ],
     "openai-schema-root": [
@@ -147,10 +222,27 @@ WARNED = {
         responses(tools=[responses_tool(parameters=CITY | {"anyOf": [CITY]})]),
     ],
     "openai-request-shape": [
-        chat(USER, calling("a", arguments={}), result("a")),
-        chat(tools=[responses_tool()]),
-        responses(tools=[chat_tool()]),
-        responses(call_item("a"), output_item("a", {"celsius": 4})),
+        responses(output_item(None)),
+        responses({"type": "reasoning"}),
+        responses(USER | {"content": ["Hello"]}),
+        responses(call_item("a"), output_item("a", [{"celsius": 4}])),
+    ],
+    "chat-content-type": [chat(USER, calling("a"), result("a", ["Rain"]))],
+    "chat-tools-empty": [chat(tools=[])],
+    "openai-array-items": [
+        chat(tools=[chat_tool(parameters=holding(ARRAY | {"prefixItems": [{}]}))]),
+        chat(tools=[chat_tool(parameters=CITY | {"$defs": {"c": ARRAY}})]),
+    ],
+    "openai-json-word": [responses({"type": "compaction"}, text={"format": JSON_MODE})],
+    "responses-call-id-as-id": [responses(call_item("a", id="call_1"), output_item("a"))],
+    "responses-name-pattern": [
+        responses(tools=[responses_tool("fs.read")]),
+        responses(call_item("a", name="fs.read"), output_item("a")),
+    ],
+    "responses-unknown-field": [
+        responses(USER, SAID | {"tool_calls": calling("a")["tool_calls"]}),
+        responses(call_item("a", parsed_arguments={}), output_item("a")),
+        responses(REASONING | {"status": None}, call_item("a", id="fc_1"), output_item("a")),
     ],
     "responses-output-orphan": [responses({"type": "compaction"}, output_item("a"))],
     "responses-reasoning-alone": [
@@ -185,8 +277,30 @@ ACCEPTED = {
         CLOSED_CITY | {"properties": {"properties": {"type": "string"}}, "required": ["properties"]}
     ),
     "an open schema that is not strict": responses(tools=[responses_tool()]),
-    "Chat's rules on Responses": responses(tool_choice="auto"),
-    "a dotted name on Responses": responses(tools=[responses_tool("fs.read")]),
+    "Chat's rules on Responses": responses(tool_choice="auto", tools=[], parallel_tool_calls=True),
+    "a stop sequence for o3-mini": chat(model="o3-mini", stop=["Observation:"]),
+    "options with what they need": chat(
+        tools=[chat_tool()],
+        tool_choice=chat_tool(),
+        parallel_tool_calls=False,
+        stream=True,
+        stream_options={"include_usage": True},
+    ),
+    "null options that need others": chat(parallel_tool_calls=None, stream_options=None),
+    "a choice of a loaded tool": responses(
+        {"type": "additional_tools", "role": "developer", "tools": [responses_tool()]},
+        tool_choice=responses_tool(),
+    ),
+    "JSON in a stored prompt": responses(prompt={"id": "pmpt_1"}, text={"format": JSON_MODE}),
+    "JSON in any case": chat(SYSTEM | {"content": "Use Json."}, USER, response_format=JSON_MODE),
+    "JSON in a string input": responses(input="As JSON.", text={"format": JSON_MODE}),
+    "an array of anything": chat(tools=[chat_tool(parameters=holding(ARRAY | {"items": {}}))]),
+    "Chat's parts": chat(part("developer", "text"), part("user", "a_new_kind")),
+    "each side's parts": responses(part("user", "input_text"), part("assistant", "output_text")),
+    "an output in parts": answered([{"type": "input_text", "text": "Rain"}]),
+    "an output that goes by name": responses(output_item(None) | {"name": "weather"}),
+    "a call's status": responses(call_item("a", status=None), output_item("a")),
+    "the lowest limit": responses(max_output_tokens=16),
     "an async call": responses(USER, call_item("a", **{"async": True})),
     "items between": responses(call_item("a"), SAID, USER, output_item("a")),
     "another type of call": responses(
@@ -208,7 +322,7 @@ def cases(table):
     ]
 
 
-@pytest.mark.parametrize(("rule", "case"), cases(REJECTED))
+@pytest.mark.parametrize(("rule", "case"), cases(REJECTED) + cases(REJECTED_BY_OPENAI_ONLY))
 def test_a_bad_request_is_refused_in_the_words_of_its_rule(rule, case):
     sent, words = case
     response, exchange = send(*sent)
@@ -219,10 +333,27 @@ def test_a_bad_request_is_refused_in_the_words_of_its_rule(rule, case):
 
 
 @pytest.mark.filterwarnings("ignore::loopfakes.errors.LoopWarning")
-@pytest.mark.parametrize(("rule", "case"), cases(REJECTED))
+@pytest.mark.parametrize(("rule", "case"), cases(REJECTED) + cases(REJECTED_BY_OPENAI_ONLY))
 def test_a_skipped_rule_no_longer_refuses(rule, case):
     _, exchange = send(*case[0], Engine(DefaultReply(), skip=[rule]))
     assert exchange.rejection is None or exchange.rejection.rule.id != rule
+
+
+@pytest.mark.filterwarnings("ignore:implausible-reply")
+@pytest.mark.parametrize("model", ["llama3.2", "gpt-oss:20b", "openai/gpt-4.1"])
+@pytest.mark.parametrize(("rule", "case"), cases(REJECTED_BY_OPENAI_ONLY))
+def test_what_a_compatible_server_may_accept_only_warns_for_its_models(rule, case, model):
+    path, body = case[0]
+    with pytest.warns(LoopWarning, match=rule):
+        response, _ = send(path, body | {"model": model})
+    assert response.status == 200
+
+
+def test_the_word_json_counts_in_stored_history():
+    engine = Engine(DefaultReply())
+    first, _ = send(*responses(input="Answer in JSON."), engine)
+    later = responses(previous_response_id=json.loads(first.body)["id"], text={"format": JSON_MODE})
+    assert send(*later, engine)[0].status == 200
 
 
 @pytest.mark.parametrize(("rule", "sent"), cases(WARNED))
@@ -252,6 +383,10 @@ def test_an_odd_but_valid_request_is_accepted_in_silence(shape):
         (chat(tools=[chat_tool("a b")]), "tools[0].function.name", "invalid_value"),
         (strict(CITY), "tools[0].function.parameters", "invalid_function_parameters"),
         (responses(call_item("a")), "input", None),
+        (answered({}), "input[1].output", "invalid_type"),
+        (responses(part("user", "text")), "input[0].content[0].type", "invalid_value"),
+        (responses(part("assistant", "input_text")), "input[0].content[0]", "invalid_value"),
+        (chat(stream_options={}), "stream_options", None),
     ],
 )
 def test_a_refusal_has_the_real_param_and_code(sent, param, code):

@@ -93,7 +93,9 @@ def test_any_responses_stream_adds_up_to_the_unstreamed_response(sdk, step):
     [
         chat(tools=[chat_tool()], stream_options={"include_usage": True}, n=2),
         chat(tools=[{"type": "custom", "custom": {"name": "weather"}}]),
-        responses(tools=[responses_tool()], text={"format": {"type": "json_object"}}),
+        responses(
+            input="As JSON.", tools=[responses_tool()], text={"format": {"type": "json_object"}}
+        ),
         responses(tools=[{"type": "custom", "name": "weather"}]),
     ],
     ids=["chat", "chat-custom", "responses", "responses-custom"],
@@ -101,7 +103,9 @@ def test_any_responses_stream_adds_up_to_the_unstreamed_response(sdk, step):
 @given(step=steps, stream=st.booleans())
 def test_any_reply_means_the_same_when_it_is_read_back(sent, step, stream):
     path, body = sent
-    response, exchange = send(path, body | {"stream": stream}, Engine(Script(step)))
+    options = {"stream": True} if stream else {"stream": False, "stream_options": None}
+    response, exchange = send(path, body | options, Engine(Script(step)))
+    assert exchange.rejection is None
     protocol = route(http_request(path, body))[0](seed=0, context_window=None)
     served, read = exchange.reply, protocol.read(response, exchange.request)
     assert (read.blocks, read.stop) == (served.blocks, served.stop)

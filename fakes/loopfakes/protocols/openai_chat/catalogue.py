@@ -17,7 +17,7 @@ TOOL_ORPHAN = Rule(
 TOOL_ID_UNKNOWN = Rule(
     "chat-tool-id-unknown",
     "reject",
-    "A `tool` message's id is not among the calls of the assistant message before it.",
+    "A `tool` message's id is missing, or not among the calls of the assistant message before it.",
     "Copy tool_call_id from the id of the call that the message answers.",
 )
 TOOL_DUPLICATE = Rule(
@@ -42,7 +42,8 @@ CONTENT_NULL = Rule(
 CONTENT_TYPE = Rule(
     "chat-content-type",
     "reject",
-    "`content` is an object, or a list with an object that has no `type`.",
+    "`content` is an object, or a list with an object that has no `type`; or, for OpenAI's "
+    "models, a number or a boolean. It only warns of a list of other values.",
     "Pass a tool's value through json.dumps().",
 )
 CALL_NAME_EMPTY = Rule(
@@ -69,12 +70,30 @@ TOOL_CHOICE_WITHOUT_TOOLS = Rule(
     "There is a `tool_choice` and no `tools`.",
     "Leave tool_choice out when you leave tools out.",
 )
+PARALLEL_WITHOUT_TOOLS = Rule(
+    "chat-parallel-without-tools",
+    "reject",
+    "For OpenAI's models: there is a `parallel_tool_calls` and no `tools`.",
+    "Leave parallel_tool_calls out when you leave tools out.",
+)
+TOOLS_EMPTY = Rule(
+    "chat-tools-empty",
+    "warn",
+    "`tools` is an empty list.",
+    "Leave tools out when there are none.",
+)
+STREAM_OPTIONS = Rule(
+    "chat-stream-options",
+    "reject",
+    "For OpenAI's models: a request that is not streamed has `stream_options`.",
+    "Send stream_options only with stream=True.",
+)
 MODEL_PARAMETER = Rule(
     "chat-model-parameter",
     "warn",
-    "A reasoning model gets `max_tokens`, a `temperature` other than 1, or (from gpt-5.4) tools "
-    "with a reasoning effort.",
-    "Use max_completion_tokens, leave temperature out, or move to the Responses API.",
+    "A reasoning model gets `max_tokens`, `stop`, a `temperature` other than 1, or (from gpt-5.4) "
+    "tools with a reasoning effort.",
+    "Use max_completion_tokens, leave stop and temperature out, or move to the Responses API.",
 )
 CHAT_RULES = (
     CALL_UNANSWERED,
@@ -88,5 +107,8 @@ CHAT_RULES = (
     CALL_ID_LONG,
     NAME_PATTERN,
     TOOL_CHOICE_WITHOUT_TOOLS,
+    PARALLEL_WITHOUT_TOOLS,
+    TOOLS_EMPTY,
+    STREAM_OPTIONS,
     MODEL_PARAMETER,
 )

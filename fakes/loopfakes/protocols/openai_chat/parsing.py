@@ -15,8 +15,9 @@ from loopfakes.protocols.lenient import (
     objects_in,
 )
 from loopfakes.protocols.memo import Memo
+from loopfakes.protocols.openai_chat.message_rules import message_violations
 from loopfakes.protocols.openai_chat.reading import calls_of, legacy_call_id, text_of
-from loopfakes.protocols.openai_chat.rules import message_violations, tools_violations
+from loopfakes.protocols.openai_chat.rules import tools_violations
 from loopfakes.protocols.openai_common import offers
 from loopfakes.protocols.openai_common.entries import Entry, content_text, spoken_by
 from loopfakes.protocols.openai_common.offers import Offer

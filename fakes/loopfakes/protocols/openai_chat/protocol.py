@@ -13,6 +13,7 @@ from loopfakes.protocols.lenient import as_object, as_text
 from loopfakes.protocols.openai_chat import rules
 from loopfakes.protocols.openai_chat.accumulating import accumulate
 from loopfakes.protocols.openai_chat.catalogue import CHAT_RULES
+from loopfakes.protocols.openai_chat.message_rules import message_violations
 from loopfakes.protocols.openai_chat.parsing import Parsed, Parser
 from loopfakes.protocols.openai_chat.reading import reply_of
 from loopfakes.protocols.openai_chat.rendering import completion
@@ -71,7 +72,7 @@ class OpenAIChat(OpenAIProtocol):
             request.model = unquote(found[1] or "")
         return request
 
-    def judge(self, request: Request) -> Iterator[Violation]:
+    def _judge(self, request: Request) -> Iterator[Violation]:
         if request.endpoint == EMBEDDINGS:
             yield from embedding_violations(request.body)
         elif request.endpoint == REPLY and not isinstance(request.body, dict):
@@ -90,14 +91,15 @@ class OpenAIChat(OpenAIProtocol):
         yield from rules.messages_violations(body.get("messages"))
         for index, entry in enumerate(parsed.entries):
             if entry.flawed:
-                yield from rules.message_violations(entry.value, index)
+                yield from message_violations(entry.value, index)
         yield from temperature_violations(body)
         if not parsed.legacy:
             yield from parsed.offer.violations
-        yield from rules.tool_choice_violations(body)
+        yield from rules.tool_choice_violations(request)
         settings = as_object(as_object(body.get("response_format")).get("json_schema"))
         yield from format_violations(settings, "response_format", None)
         yield from rules.pairing_violations(parsed.entries)
+        yield from rules.option_violations(body, parsed.entries)
         yield from self._overflow(parsed.tokens, _TOO_LONG, "messages")
         yield from rules.model_violations(request)
 

@@ -6,23 +6,30 @@ import re
 from collections.abc import Iterator, Sequence
 
 from loopfakes.conversation import Request
-from loopfakes.protocols.lenient import as_list, as_object
+from loopfakes.protocols.lenient import as_list, as_object, type_of
 from loopfakes.protocols.openai_chat import catalogue
 from loopfakes.protocols.openai_common.entries import Entry
 from loopfakes.protocols.openai_common.offers import is_reasoning_model
-from loopfakes.protocols.openai_common.rules import (
-    SHAPE,
+from loopfakes.protocols.openai_common.refusals import (
     empty,
-    function_violations,
     missing,
+    name_violations,
+    own_only,
     wrong_type,
 )
-from loopfakes.rules import Violation
+from loopfakes.protocols.openai_common.rules import (
+    JSON_WORD,
+    SHAPE,
+    TOOL_CHOICE_UNKNOWN,
+    function_violations,
+    lacks_json_word,
+    tool_type_violations,
+)
+from loopfakes.rules import Rule, Violation
 from loopfakes.wire import Json, JsonObject
 
-_NAME_PATTERN = "^[a-zA-Z0-9_-]+$"
-_LONGEST_CALL_ID = 40
 _FROM_GPT_5_4 = re.compile(r"gpt-(?:5\.(?:[4-9]|\d\d)|[6-9])")
+_REASONS_AND_TAKES_STOP = re.compile(r"o1|o3-mini")
 
 
 def messages_violations(messages: Json) -> Iterator[Violation]:
@@ -34,46 +41,48 @@ def messages_violations(messages: Json) -> Iterator[Violation]:
         yield empty(SHAPE, "messages", "array")
 
 
-def message_violations(message: Json, index: int) -> Iterator[Violation]:
-    """What is wrong with one message by itself."""
-    path = f"messages[{index}]"
-    if not isinstance(message, dict):
-        yield wrong_type(SHAPE, path, "an object", message)
-        return
-    if message.get("tool_calls") == []:
-        yield empty(catalogue.TOOL_CALLS_EMPTY, f"{path}.tool_calls", "array")
-    for position, call in enumerate(as_list(message.get("tool_calls"))):
-        yield from _call_violations(as_object(call), f"{path}.tool_calls[{position}]")
-
-    content = message.get("content")
-    if content is None and _needs_content(message):
-        words = "Invalid value for 'content': expected a string, got null."
-        yield Violation(catalogue.CONTENT_NULL, words, param=f"messages.[{index}].content")
-    elif isinstance(content, dict):
-        expected = "one of a string or array of objects"
-        yield wrong_type(catalogue.CONTENT_TYPE, f"{path}.content", expected, content)
-    for position, part in enumerate(as_list(content)):
-        if isinstance(part, dict) and "type" not in part:
-            yield missing(catalogue.CONTENT_TYPE, f"{path}.content[{position}].type")
-
-
 def tools_violations(tools: Json) -> Iterator[Violation]:
     for index, tool in enumerate(map(as_object, as_list(tools))):
+        yield from tool_type_violations(tool, f"tools[{index}]")
         path, function = f"tools[{index}].function", tool.get("function")
         if isinstance(function, dict):
-            yield from _name_violations(function.get("name"), f"{path}.name")
+            yield from name_violations(catalogue.NAME_PATTERN, f"{path}.name", function.get("name"))
             yield from function_violations(function, path)
         elif tool.get("type") == "function":  # a tool in the format of the Responses API
-            yield missing(SHAPE, path, doubtful=True)
+            yield own_only(missing(SHAPE, path))
 
 
-def tool_choice_violations(body: JsonObject) -> Iterator[Violation]:
-    if body.get("tool_choice") is not None and not body.get("tools"):
+def tool_choice_violations(request: Request) -> Iterator[Violation]:
+    choice, name = request.body.get("tool_choice"), request.latitude.forced_tool
+    if not request.body.get("tools"):
+        if choice is not None:
+            yield _needs_tools(catalogue.TOOL_CHOICE_WITHOUT_TOOLS, "tool_choice")
+    elif type_of(choice) == "function" and "function" not in choice:
+        yield own_only(missing(SHAPE, "tool_choice.function"))
+    elif type_of(choice) == "function" and all(tool.name != name for tool in request.tools):
         words = (
-            "Invalid value for 'tool_choice': 'tool_choice' is only allowed when 'tools' are "
-            "specified."
+            f"Invalid value for 'tool_choice': no function named '{name}' was specified in the "
+            "'tools' parameter."
         )
-        yield Violation(catalogue.TOOL_CHOICE_WITHOUT_TOOLS, words, param="tool_choice")
+        yield own_only(Violation(TOOL_CHOICE_UNKNOWN, words, param="tool_choice"))
+
+
+def option_violations(body: JsonObject, entries: Sequence[Entry]) -> Iterator[Violation]:
+    """Options that need something else in the request."""
+    offered = body.get("tools") or body.get("functions")
+    if body.get("parallel_tool_calls") is not None and not offered:
+        yield own_only(_needs_tools(catalogue.PARALLEL_WITHOUT_TOOLS, "parallel_tool_calls"))
+    if body.get("stream_options") is not None and not body.get("stream"):
+        words = "The 'stream_options' parameter is only allowed when 'stream' is enabled."
+        yield own_only(Violation(catalogue.STREAM_OPTIONS, words, param="stream_options"))
+    if lacks_json_word(body.get("response_format"), entries):
+        words = (
+            "'messages' must contain the word 'json' in some form, to use 'response_format' of "
+            "type 'json_object'."
+        )
+        yield own_only(Violation(JSON_WORD, words, param="messages"))
+    if body.get("tools") == []:
+        yield empty(catalogue.TOOLS_EMPTY, "tools", "array")
 
 
 def pairing_violations(entries: Sequence[Entry]) -> Iterator[Violation]:
@@ -114,6 +123,9 @@ def model_violations(request: Request) -> Iterator[Violation]:
             "model. Only the default (1) value is supported."
         )
         yield Violation(rule, words, code="unsupported_value", param="temperature")
+    if body.get("stop") and not _REASONS_AND_TAKES_STOP.search(request.model):
+        words = "Unsupported parameter: 'stop' is not supported with this model."
+        yield Violation(rule, words, code="unsupported_parameter", param="stop")
     has_effort = body.get("reasoning_effort") not in (None, "none")
     if has_effort and body.get("tools") and _FROM_GPT_5_4.search(request.model):
         words = (
@@ -123,35 +135,9 @@ def model_violations(request: Request) -> Iterator[Violation]:
         yield Violation(rule, words, param="reasoning_effort")
 
 
-def _needs_content(message: JsonObject) -> bool:
-    if message.get("role") == "assistant":
-        return not any(message.get(key) for key in ("tool_calls", "function_call", "audio"))
-    return message.get("role") in ("user", "tool")
-
-
-def _call_violations(call: JsonObject, path: str) -> Iterator[Violation]:
-    function, call_id = as_object(call.get("function")), call.get("id")
-    if function.get("name") == "":
-        yield empty(catalogue.CALL_NAME_EMPTY, f"{path}.function.name", "string")
-    else:
-        yield from _name_violations(function.get("name"), f"{path}.function.name")
-    if isinstance(arguments := function.get("arguments"), dict):
-        yield wrong_type(SHAPE, f"{path}.function.arguments", "a string", arguments, doubtful=True)
-    if isinstance(call_id, str) and len(call_id) > _LONGEST_CALL_ID:
-        words = (
-            f"Invalid '{path}.id': string too long. Expected a string with maximum length "
-            f"{_LONGEST_CALL_ID}, but got a string with length {len(call_id)} instead."
-        )
-        yield Violation(catalogue.CALL_ID_LONG, words, param=f"{path}.id")
-
-
-def _name_violations(name: Json, path: str) -> Iterator[Violation]:
-    if isinstance(name, str) and not re.fullmatch(_NAME_PATTERN, name):
-        words = (
-            f"Invalid '{path}': string does not match pattern. Expected a string that matches "
-            f"the pattern '{_NAME_PATTERN}'."
-        )
-        yield Violation(catalogue.NAME_PATTERN, words, code="invalid_value", param=path)
+def _needs_tools(rule: Rule, option: str) -> Violation:
+    words = f"Invalid value for '{option}': '{option}' is only allowed when 'tools' are specified."
+    return Violation(rule, words, param=option)
 
 
 def _misplaced_result(call_id: str, index: int, answered: dict[str, bool]) -> Violation:

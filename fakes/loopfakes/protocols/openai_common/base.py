@@ -14,6 +14,7 @@ from loopfakes.protocols.decoding import Decoder
 from loopfakes.protocols.entropy import Entropy, EntropySource
 from loopfakes.protocols.lenient import object_in
 from loopfakes.protocols.openai_common.errors import error_message, error_object
+from loopfakes.protocols.openai_common.refusals import for_model
 from loopfakes.protocols.openai_common.rules import CONTEXT_LENGTH
 from loopfakes.protocols.openai_common.tokens import block_tokens
 from loopfakes.protocols.openai_common.usage import UsageFormat
@@ -47,6 +48,10 @@ class OpenAIProtocol(Protocol):
         self._siblings = Recent[str](REMEMBERED_IDS)
 
     @abstractmethod
+    def _judge(self, request: Request) -> Iterator[Violation]:
+        """The rules that the request breaks, if OpenAI itself serves it."""
+
+    @abstractmethod
     def _write(
         self, draft: Draft, request: Request, entropy: Entropy, usage: JsonObject
     ) -> JsonObject:
@@ -68,6 +73,9 @@ class OpenAIProtocol(Protocol):
 
     def decode(self, data: bytes) -> Json:
         return self._decoder(data)
+
+    def judge(self, request: Request) -> Iterator[Violation]:
+        return (for_model(why, request.model) for why in self._judge(request))
 
     def render(self, draft: Draft, request: Request) -> tuple[HttpResponse, Reply]:
         entropy = self._entropy.for_reply(draft, request)

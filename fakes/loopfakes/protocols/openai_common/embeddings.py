@@ -11,7 +11,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from loopfakes.protocols.lenient import as_count, as_list, as_object, as_text
-from loopfakes.protocols.openai_common.rules import NOT_AN_OBJECT, SHAPE, missing, wrong_type
+from loopfakes.protocols.openai_common.refusals import missing, wrong_type
+from loopfakes.protocols.openai_common.rules import NOT_AN_OBJECT, SHAPE
 from loopfakes.protocols.openai_common.tokens import text_tokens
 from loopfakes.rules import Violation
 from loopfakes.wire import Json, JsonObject

@@ -2,18 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from loopfakes.protocols.lenient import as_list, as_object, as_text
+from loopfakes.protocols.lenient import as_list, as_object, as_text, type_of
+from loopfakes.protocols.openai_common.entries import Entry
+from loopfakes.protocols.openai_common.refusals import missing, own_only
 from loopfakes.rules import Rule, Violation
-from loopfakes.wire import Json, JsonObject
+from loopfakes.wire import Json, JsonObject, dump_json
 
 SHAPE = Rule(
     "openai-request-shape",
     "reject",
-    "The body is not an object, or its `messages` or `input` cannot be read as such. It only "
-    "warns of a call's arguments or output that was not serialized, and of a nameless function.",
-    "Send the field in the type that the API documents. Pass a tool's value through json.dumps().",
+    "The body is not an object, or its `messages` or `input` cannot be read as such. For OpenAI's "
+    "models also: a call's arguments or output is not serialized, or a tool, call, item or "
+    "`tool_choice` lacks a field that it needs, as one in another API's format does. It only "
+    "warns of an output without `call_id`, a reasoning item without `summary`, and a part "
+    "without `type`.",
+    "Send the field in the format of this API. Pass arguments and a tool's value through "
+    "json.dumps().",
+)
+ROLE = Rule(
+    "openai-role",
+    "reject",
+    "For OpenAI's models: a message has no role, or one that its API does not have.",
+    "A tool's result has the role tool in Chat Completions, and is a function_call_output item in "
+    "Responses.",
+)
+PART_TYPE = Rule(
+    "openai-part-type",
+    "reject",
+    "For OpenAI's models: a content part has a type from another API, or from another role.",
+    "Text is `text` in Chat Completions. In Responses it is `output_text` from the assistant, and "
+    "`input_text` from anyone else.",
+)
+TOOL_CHOICE_UNKNOWN = Rule(
+    "openai-tool-choice-unknown",
+    "reject",
+    "For OpenAI's models: `tool_choice` names a function that is not offered.",
+    "Offer the function in tools, or leave tool_choice out.",
+)
+JSON_WORD = Rule(
+    "openai-json-word",
+    "reject",
+    "For OpenAI's models: the output format is `json_object`, and no message has the word JSON.",
+    "Ask for JSON in a message; in Responses, instructions do not count. Or use json_schema.",
+)
+ARRAY_ITEMS = Rule(
+    "openai-array-items",
+    "reject",
+    "For OpenAI's models: an array in a function's schema or a strict format has no `items`. "
+    "Without `strict`, it only warns of a tuple and of an array outside `properties`.",
+    'Give every array a schema for its elements, such as "items": {"type": "string"}.',
 )
 SCHEMA_ROOT = Rule(
     "openai-schema-root",
@@ -48,6 +88,11 @@ CONTEXT_LENGTH = Rule(
 )
 SHARED_RULES = (
     SHAPE,
+    ROLE,
+    PART_TYPE,
+    TOOL_CHOICE_UNKNOWN,
+    JSON_WORD,
+    ARRAY_ITEMS,
     SCHEMA_ROOT,
     STRICT_OPEN_OBJECT,
     STRICT_OPTIONAL,
@@ -57,42 +102,12 @@ SHARED_RULES = (
 
 NOT_AN_OBJECT = Violation(SHAPE, "We could not parse the JSON body of your request as an object.")
 
-_TYPE_NAMES = {
-    dict: "an object",
-    list: "an array",
-    str: "a string",
-    bool: "a boolean",
-    int: "an integer",
-    float: "a decimal",
-}
+# Parts are checked against the types that loops mix up, since each API keeps gaining new ones.
+ANTHROPIC_PARTS = frozenset({"image", "thinking", "tool_use", "tool_result"})
+
 _TOP_LEVEL_COMBINATORS = ("oneOf", "anyOf", "allOf", "enum", "not")
 _NAMED_SUBSCHEMAS = ("properties", "$defs", "definitions")
 _LISTED_SUBSCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems", "items")
-
-
-def wrong_type(
-    rule: Rule, path: str, expected: str, value: Json, *, doubtful: bool = False
-) -> Violation:
-    got = _TYPE_NAMES.get(type(value), "null")
-    message = f"Invalid type for '{path}': expected {expected}, but got {got} instead."
-    return Violation(rule, message, code="invalid_type", param=path, doubtful=doubtful)
-
-
-def missing(rule: Rule, path: str, *, doubtful: bool = False) -> Violation:
-    message = f"Missing required parameter: '{path}'."
-    return Violation(
-        rule, message, code="missing_required_parameter", param=path, doubtful=doubtful
-    )
-
-
-def empty(rule: Rule, path: str, kind: str) -> Violation:
-    """`kind` is "array" or "string"."""
-    article = "an" if kind == "array" else "a"
-    message = (
-        f"Invalid '{path}': empty {kind}. Expected {article} {kind} with minimum length 1, "
-        f"but got an empty {kind} instead."
-    )
-    return Violation(rule, message, code=f"empty_{kind}", param=path)
 
 
 def temperature_violations(body: JsonObject) -> Iterator[Violation]:
@@ -111,16 +126,20 @@ def temperature_violations(body: JsonObject) -> Iterator[Violation]:
     yield Violation(TEMPERATURE_RANGE, message, code=code, param="temperature")
 
 
+def tool_type_violations(tool: JsonObject, path: str) -> Iterator[Violation]:
+    if tool.get("type") is None:  # most often a tool in Anthropic's format
+        yield own_only(missing(SHAPE, f"{path}.type"))
+
+
 def function_violations(function: JsonObject, path: str) -> Iterator[Violation]:
     """What is wrong with the definition of a function, which stands at `path`."""
     if function.get("name") is None:  # most often a tool in the other API's format
-        yield missing(SHAPE, f"{path}.name", doubtful=True)
+        yield own_only(missing(SHAPE, f"{path}.name"))
     schema = function.get("parameters")
     lead = f"Invalid schema for function '{as_text(function.get('name'))}'"
     code, param = "invalid_function_parameters", f"{path}.parameters"
-    if function.get("strict") is True:
-        for rule, fault in _strict_faults(schema):
-            yield Violation(rule, f"{lead}: {fault}", code=code, param=param)
+    for fault in _schema_faults(schema, strict=function.get("strict") is True):
+        yield replace(fault, message=f"{lead}: {fault.message}", code=code, param=param)
     root = as_object(schema)
     if schema and (root.get("type") != "object" or root.keys() & _TOP_LEVEL_COMBINATORS):
         banned = "/".join(map(repr, _TOP_LEVEL_COMBINATORS))
@@ -132,37 +151,52 @@ def format_violations(settings: JsonObject, param: str, code: str | None) -> Ite
     """A strict output format is held to the same rules as a strict function."""
     if settings.get("strict") is True:
         lead = f"Invalid schema for response_format '{as_text(settings.get('name'))}'"
-        for rule, fault in _strict_faults(settings.get("schema")):
-            yield Violation(rule, f"{lead}: {fault}", code=code, param=param)
+        for fault in _schema_faults(settings.get("schema"), strict=True):
+            yield replace(fault, message=f"{lead}: {fault.message}", code=code, param=param)
 
 
-def _strict_faults(schema: Json) -> Iterator[tuple[Rule, str]]:
-    for context, node in _object_schemas(schema, ()):
-        if node.get("additionalProperties") is not False:
-            fault = "'additionalProperties' is required to be supplied and to be false."
-            yield STRICT_OPEN_OBJECT, f"In context={context}, {fault}"
-        required = set(map(as_text, as_list(node.get("required"))))
-        if optional := [key for key in as_object(node.get("properties")) if key not in required]:
-            fault = (
-                "'required' is required to be supplied and to be an array including every key in "
-                f"properties. Missing '{optional[0]}'."
-            )
-            yield STRICT_OPTIONAL, f"In context={context}, {fault}"
+def lacks_json_word(output_format: Json, entries: Iterable[Entry]) -> bool:
+    return type_of(output_format) == "json_object" and not any(
+        "json" in dump_json(entry.value).lower() for entry in entries
+    )
 
 
-def _object_schemas(
+def _schema_faults(schema: Json, *, strict: bool) -> Iterator[Violation]:
+    for context, node in _subschemas(schema, ()):
+        kind = node.get("type", "object" if "properties" in node else None)
+        kinds, place = as_list(kind) or [kind], f"In context={context}"
+        if "array" in kinds and "items" not in node:
+            reported = strict or (context[:1] == ("properties",) and "prefixItems" not in node)
+            fault = f"{place}, array schema missing items."
+            yield own_only(Violation(ARRAY_ITEMS, fault, doubtful=not reported))
+        if strict and "object" in kinds:
+            yield from _strict_faults(node, place)
+
+
+def _strict_faults(node: JsonObject, place: str) -> Iterator[Violation]:
+    if node.get("additionalProperties") is not False:
+        fault = "'additionalProperties' is required to be supplied and to be false."
+        yield Violation(STRICT_OPEN_OBJECT, f"{place}, {fault}")
+    required = set(map(as_text, as_list(node.get("required"))))
+    if optional := [key for key in as_object(node.get("properties")) if key not in required]:
+        fault = (
+            "'required' is required to be supplied and to be an array including every key in "
+            f"properties. Missing '{optional[0]}'."
+        )
+        yield Violation(STRICT_OPTIONAL, f"{place}, {fault}")
+
+
+def _subschemas(
     schema: Json, context: tuple[str, ...]
 ) -> Iterator[tuple[tuple[str, ...], JsonObject]]:
     """Follows keywords only: a `default` or an `enum` may hold data that looks like a schema."""
     if not isinstance(schema, dict):
         return
-    kind = schema.get("type", "object" if "properties" in schema else None)
-    if kind == "object" or "object" in as_list(kind):
-        yield context, schema
+    yield context, schema
     for keyword in _NAMED_SUBSCHEMAS:
         for name, inner in as_object(schema.get(keyword)).items():
-            yield from _object_schemas(inner, (*context, keyword, name))
+            yield from _subschemas(inner, (*context, keyword, name))
     for keyword in _LISTED_SUBSCHEMAS:
         for index, inner in enumerate(as_list(schema.get(keyword))):
-            yield from _object_schemas(inner, (*context, keyword, str(index)))
-    yield from _object_schemas(schema.get("items"), (*context, "items"))
+            yield from _subschemas(inner, (*context, keyword, str(index)))
+    yield from _subschemas(schema.get("items"), (*context, "items"))

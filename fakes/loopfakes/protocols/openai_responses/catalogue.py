@@ -38,6 +38,30 @@ REASONING_DROPPED = Rule(
     "An item keeps its `id`, and the reasoning item that came before it is gone.",
     "Send the reasoning items back too, or leave out the other items' ids.",
 )
+CALL_ID_AS_ID = Rule(
+    "responses-call-id-as-id",
+    "warn",
+    "The `id` of a `function_call` begins with `call_`.",
+    "Put the call's id in call_id, and send the item's own id or none.",
+)
+OUTPUT_LIMIT = Rule(
+    "responses-output-limit",
+    "reject",
+    "For OpenAI's models: `max_output_tokens` is under 16.",
+    "Allow at least 16 tokens.",
+)
+NAME_PATTERN = Rule(
+    "responses-name-pattern",
+    "warn",
+    "A function's name, in `tools` or in a past call, is outside `^[a-zA-Z0-9_-]+$`.",
+    "Use only letters, digits, _ and - in a tool's name.",
+)
+UNKNOWN_FIELD = Rule(
+    "responses-unknown-field",
+    "warn",
+    "A message has `tool_calls`, a call `parsed_arguments`, or a reasoning item `status`.",
+    "Send a response's items back as the SDK's own objects, or leave that field out.",
+)
 RESPONSES_RULES = (
     CALL_UNANSWERED,
     OUTPUT_ORPHAN,
@@ -45,4 +69,8 @@ RESPONSES_RULES = (
     PREVIOUS_UNKNOWN,
     REASONING_ALONE,
     REASONING_DROPPED,
+    CALL_ID_AS_ID,
+    OUTPUT_LIMIT,
+    NAME_PATTERN,
+    UNKNOWN_FIELD,
 )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loopfakes.blocks import Call, Result
@@ -10,9 +9,8 @@ from loopfakes.conversation import Message
 from loopfakes.protocols.lenient import as_object, as_text
 from loopfakes.protocols.openai_common.calls import custom_call, function_call
 from loopfakes.protocols.openai_common.entries import Entry, content_text, spoken_by
-from loopfakes.protocols.openai_common.rules import SHAPE, wrong_type
 from loopfakes.protocols.openai_common.tokens import value_tokens
-from loopfakes.rules import Violation
+from loopfakes.protocols.openai_responses.item_rules import item_violations
 from loopfakes.wire import Json, JsonObject, dump_json
 
 _MODEL_AT_WORK = Message("assistant", "")
@@ -37,27 +35,13 @@ def item_of(value: Json) -> Item:
         value,
         _message(kind, fields) if fields else None,
         value_tokens(value),
-        any(item_violations(value, 0)),
+        any(item_violations(value, kind, 0)),
         kind,
         as_text(fields.get("id")),
         call_id if isinstance(call_id, str) else None,
         kind.endswith("_output"),
         len(dump_json(value)),
     )
-
-
-def item_violations(item: Json, index: int) -> Iterator[Violation]:
-    """What is wrong with one item by itself."""
-    path = f"input[{index}]"
-    if not isinstance(item, dict):
-        yield wrong_type(SHAPE, path, "an input item", item)
-    elif item.get("type") == "function_call" and isinstance(item.get("arguments"), dict):
-        yield wrong_type(SHAPE, f"{path}.arguments", "a string", item["arguments"], doubtful=True)
-    elif item.get("type") == "function_call_output":
-        output = item.get("output")
-        if not isinstance(output, str | list):
-            expected = "one of a string or array of objects"
-            yield wrong_type(SHAPE, f"{path}.output", expected, output, doubtful=True)
 
 
 def call_in(item: JsonObject) -> Call | None:

@@ -94,7 +94,7 @@ class OpenAIResponses(OpenAIProtocol):
             self._parser.fill(request)
         return request
 
-    def judge(self, request: Request) -> Iterator[Violation]:
+    def _judge(self, request: Request) -> Iterator[Violation]:
         body, parsed = request.body, request.parsed
         if request.endpoint in (RETRIEVE, DELETE):
             return
@@ -129,6 +129,7 @@ class OpenAIResponses(OpenAIProtocol):
         return stream_response(_named(sent[lookup.first_event :]))
 
     def _turn_violations(self, body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
+        yield from rules.option_violations(body, parsed)
         yield from rules.duplicate_violations(parsed)
         yield from rules.pairing_violations(parsed)
         if body.get("truncation") != "auto" and not body.get("context_management"):

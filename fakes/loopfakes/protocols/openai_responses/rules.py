@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfakes.protocols.openai_common.rules import SHAPE, wrong_type
+from loopfakes.protocols.lenient import as_integer, type_of
+from loopfakes.protocols.openai_common.refusals import missing, own_only, wrong_type
+from loopfakes.protocols.openai_common.rules import (
+    JSON_WORD,
+    SHAPE,
+    TOOL_CHOICE_UNKNOWN,
+    lacks_json_word,
+)
 from loopfakes.protocols.openai_responses import catalogue
-from loopfakes.protocols.openai_responses.items import Item, item_violations
-from loopfakes.protocols.openai_responses.parsing import Parsed
+from loopfakes.protocols.openai_responses.item_rules import item_violations
+from loopfakes.protocols.openai_responses.items import Item
+from loopfakes.protocols.openai_responses.parsing import Parsed, output_format
 from loopfakes.protocols.recent import Recent
 from loopfakes.rules import Violation
 from loopfakes.wire import JsonObject
+
+_FEWEST_OUTPUT_TOKENS = 16
 
 
 def input_violations(body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
@@ -19,7 +29,34 @@ def input_violations(body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
         yield wrong_type(SHAPE, "input", "one of a string or array of input items", given)
     for index, item in enumerate(parsed.sent):
         if item.flawed:
-            yield from item_violations(item.value, index)
+            yield from item_violations(item.value, item.kind, index)
+
+
+def option_violations(body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
+    limit, choice = as_integer(body.get("max_output_tokens")), body.get("tool_choice")
+    if limit is not None and limit < _FEWEST_OUTPUT_TOKENS:
+        words = (
+            "Invalid 'max_output_tokens': integer below minimum value. Expected a value >= "
+            f"{_FEWEST_OUTPUT_TOKENS}, but got {limit} instead."
+        )
+        rule, code = catalogue.OUTPUT_LIMIT, "integer_below_min_value"
+        yield own_only(Violation(rule, words, code=code, param="max_output_tokens"))
+    forced = type_of(choice) == "function"
+    if forced and "name" not in choice:
+        yield own_only(missing(SHAPE, "tool_choice.name"))
+    if parsed.unseen or body.get("prompt"):  # either may hold tools and messages
+        return
+    offered = [tool.name for offer in parsed.offers for tool in offer.tools]
+    if forced and "name" in choice and choice["name"] not in offered:
+        words = f"Tool choice '{choice['name']}' not found in 'tools' parameter."
+        yield own_only(Violation(TOOL_CHOICE_UNKNOWN, words, param="tool_choice"))
+    if lacks_json_word(output_format(body), parsed.items):
+        words = (
+            "Response input messages must contain the word 'json' in some form to use "
+            "'text.format' of type 'json_object'."
+        )
+        compacted = any(item.kind == "compaction" for item in parsed.items)
+        yield own_only(Violation(JSON_WORD, words, param="input", doubtful=compacted))
 
 
 def previous_violations(body: JsonObject, parsed: Parsed) -> Iterator[Violation]:

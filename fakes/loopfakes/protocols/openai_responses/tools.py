@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from loopfakes.conversation import Tool
 from loopfakes.protocols.lenient import as_list, as_object, as_text
 from loopfakes.protocols.openai_common.offers import Offer, custom_tool, function_tool
-from loopfakes.protocols.openai_common.rules import function_violations
+from loopfakes.protocols.openai_common.refusals import name_violations
+from loopfakes.protocols.openai_common.rules import function_violations, tool_type_violations
 from loopfakes.protocols.openai_common.tokens import text_tokens
+from loopfakes.protocols.openai_responses.catalogue import NAME_PATTERN
 from loopfakes.rules import Violation
 from loopfakes.wire import Json, JsonObject, dump_json
 
@@ -25,9 +27,11 @@ def offer_of(value: Json) -> ResponsesOffer:
     marks: dict[str, JsonObject] = {}
     for path, definition, namespace in _definitions(value):
         kind = as_text(definition.get("type"))
+        violations += tool_type_violations(definition, path)
         if kind == "function":
             tools.append(function_tool(definition))
             violations += function_violations(definition, path)
+            violations += name_violations(NAME_PATTERN, f"{path}.name", definition.get("name"))
         elif kind == "custom":
             tools.append(custom_tool(definition))
         else:
