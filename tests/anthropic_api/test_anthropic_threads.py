@@ -224,3 +224,21 @@ def test_the_sdk_joins_a_text_that_was_cut_and_resumed_twice(stream):
     with FakeModel(cut(answer, at=0.3), cut(answer, at=0.6), answer):
         message = final_message(client.beta.messages, body(), stream)
     assert [block.text for block in message.content] == [answer]
+
+
+@needs_new_sdk
+@streamed_or_not
+def test_a_resumed_turn_that_holds_a_call_stops_for_it(stream):
+    client = strict_client(middleware=[anthropic.BetaAutoResumeMiddleware(max_resumes=1)])
+    with FakeModel(cut(reply(call("weather"), "One moment.")), "One moment."):
+        message = final_message(client.beta.messages, body(tools=[tool()]), stream)
+    assert message.stop_reason == "tool_use"
+
+
+@needs_new_sdk
+def test_the_pieces_of_a_resumed_call_without_arguments_add_up():
+    client = strict_client(middleware=[anthropic.BetaAutoResumeMiddleware(max_resumes=1)])
+    with FakeModel(cut(call("weather")), call("weather")):
+        events = list(client.beta.messages.create(**body(tools=[tool()]), stream=True))
+    deltas = [event.delta for event in events if event.type == "content_block_delta"]
+    assert "".join(delta.partial_json for delta in deltas) == "{}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 from loopfakes.blocks import Block, Call
 from loopfakes.conversation import Reply, Request, Usage
@@ -60,7 +61,7 @@ def render(
 def _compose(draft: Draft, request: Request, cached: Cached, entropy: Entropy) -> JsonObject:
     prompt: Prompt = request.parsed
     content = wire_content(draft, prompt, entropy)
-    calls = any(block["type"] == "tool_use" for block in content)
+    calls = any(block["type"] == "tool_use" for block in content) or _resumes_after_a_call(prompt)
     stop = draft.stop or ("tool_use" if calls else "end_turn")
     sequence = draft.stop_sequence or next(iter(request.latitude.stop_sequences), None)
     return {
@@ -74,6 +75,14 @@ def _compose(draft: Draft, request: Request, cached: Cached, entropy: Entropy) -
         "stop_details": stop_details(stop, prompt.settings, entropy),
         "usage": server_tool_usage(content) | usage_of(draft, prompt, cached),
     }
+
+
+def _resumes_after_a_call(prompt: Prompt) -> bool:
+    """The stop reason is that of the whole turn."""
+    if not prompt.settings.resumable:
+        return False
+    turn = takewhile(lambda entry: entry.role == "assistant", reversed(prompt.entries))
+    return any(entry.call_ids for entry in turn)
 
 
 def _stream(
@@ -109,8 +118,10 @@ def _pieces(draft: Draft, shown: str, entropy: Entropy, index: int, block: JsonO
         text = block[kind]
     elif isinstance(scripted, Call) and scripted.fragment is not None:
         text = scripted.fragment
+    elif block["input"] or (index == 0 and shown):
+        text = json.dumps(block["input"], ensure_ascii=False)
     else:
-        text = json.dumps(block["input"], ensure_ascii=False) if block["input"] else ""
+        text = ""
     if index == 0 and shown and text.startswith(shown):
         return [shown, *entropy.split("rest", text.removeprefix(shown))]
     return entropy.split(f"block {index}", text)
