@@ -3,7 +3,7 @@ import json
 import pytest
 
 from loopreplay import call, reply
-from support import cli
+from support import ask, cli
 
 
 def lines_of(result):
@@ -70,3 +70,12 @@ def test_stats_give_the_distribution(record, tmp_path):
     lines_of(cli("stats", tmp_path)).re_match_lines(
         [r"turns +2 +3 +7 +37", r"1 +9 #{9}$", r"4 +0$", r"lookup +17 #{17}$"]
     )
+
+
+def test_request_without_a_system_prompt_adds_nothing_to_the_prompts(record):
+    def with_a_side_request(client, system):
+        ask(client, system=system)
+        ask(client)
+
+    old, new = (record(f"{t}.yaml", "A.", "B.", loop=with_a_side_request, system=t) for t in "xy")
+    lines_of(cli("diff", old, new)).fnmatch_lines(["system prompt:", "- x", "+ y"])

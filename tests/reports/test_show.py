@@ -122,3 +122,19 @@ def test_bad_input_exits_2(record, tmp_path, arguments, words):
     (tmp_path / "junk.yaml").write_text("just: text")
     (tmp_path / "empty").mkdir()
     assert_refused(cli(*arguments, cwd=tmp_path), words)
+
+
+def test_shows_a_summary_that_the_loop_wrote_into_its_history_once(record):
+    def compacting(client):
+        for texts in (
+            ["Hi"],
+            ["So far.", "One.", "More"],
+            ["So far.", "One.", "More", "Two.", "End"],
+        ):
+            roles = ["user", "assistant"] * 3
+            messages = [{"role": r, "content": t} for r, t in zip(roles, texts, strict=False)]
+            client.messages.create(**asking(messages=messages))
+
+    shown = cli("show", record("a.yaml", "One.", "Two.", "Three.", loop=compacting)).stdout
+    asked = [line.split(maxsplit=1)[1] for line in shown.splitlines() if line.startswith("  user")]
+    assert asked == ["Hi", "So far.", "More", "End"]

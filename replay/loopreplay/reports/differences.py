@@ -41,7 +41,7 @@ def _texts(transcript: Transcript) -> dict[str, str]:
         "first message": (request.opening for request in requests),
         "tools offered": (tool.name for request in requests for tool in request.tools),
     }
-    return {name: ", ".join(sorted(set(values))) for name, values in found.items()}
+    return {name: ", ".join(sorted(set(values) - {""})) for name, values in found.items()}
 
 
 def _aligned(old: list[Call], new: list[Call]) -> Iterator[tuple[int, Call, Call]]:

@@ -37,9 +37,10 @@ class View(TypedDict):
 def view_of(transcript: Transcript, hide: Callable[[str], str] = str) -> View:
     """`hide` sees each text before it is shortened, which could leave half of a secret."""
     turns, previous = [], None
+    seen: set[str] = set()
     for exchange in transcript.exchanges:
         reply = exchange.reply
-        said = [*_asked(exchange.request, previous), *_answered(exchange)]
+        said = [*_asked(exchange.request, previous, seen), *_answered(exchange)]
         lines = [Line(kind=kind, text=_shown(kind, hide(text))) for kind, text in said]
         usage = dict(reply.usage) if reply and reply.status == 200 else None
         turns.append(
@@ -76,17 +77,20 @@ def _ending(exchange: Exchange) -> str:
     return printable(reply.stop or "stream broke off")
 
 
-def _asked(request: Request, previous: Request | None) -> Iterator[tuple[str, str]]:
+def _asked(request: Request, previous: Request | None, seen: set[str]) -> Iterator[tuple[str, str]]:
+    """`seen` has the user's texts so far, and gains those of `request`."""
     if request.system and (previous is None or previous.system != request.system):
         yield "system", request.system
-    if previous is not None and previous.messages[-1:] == request.messages[-1:]:
-        return
-    fresh: list[str] = []
-    for message in reversed(request.messages):
-        if message.role == "assistant":
-            break
-        fresh.insert(0, message.text)
-    yield from (("user", text) for text in fresh if text)
+    messages = request.messages
+    is_retry = previous is not None and previous.messages[-1:] == messages[-1:]
+    replies = [index for index, message in enumerate(messages) if message.role == "assistant"]
+    newest = len(messages) if is_retry else max(replies, default=-1) + 1
+    for index, message in enumerate(messages):
+        if message.text and message.role != "assistant":
+            # Further back, a new text is one that the loop wrote in, such as a summary.
+            if index >= newest or (previous is not None and message.text not in seen):
+                yield "user", message.text
+            seen.add(message.text)
 
 
 def _answered(exchange: Exchange) -> Iterator[tuple[str, str]]:
