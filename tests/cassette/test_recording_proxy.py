@@ -1,4 +1,6 @@
 import os
+import re
+import shlex
 import sys
 
 import anthropic
@@ -157,3 +159,12 @@ def test_placeholder_key_is_never_sent_to_another_host(path):
 )
 def test_bad_usage_is_refused(tmp_path, flags, words):
     assert_refused(cli("serve", *flags, cwd=tmp_path), words)
+
+
+@pytest.mark.parametrize("recorded", ["Hello", "It is 2026-05-01."])
+def test_miss_advises_a_flag_that_makes_it_match(path, client, recorded):
+    with recording(path, "Recorded."):
+        ask(client, recorded)
+    asked = ["It is 2026-12-24."]
+    flag = re.search(r"--ignore '.*'", run(path, questions=asked).stderr)[0]
+    assert run(path, *shlex.split(flag), questions=asked).returncode == 0

@@ -68,7 +68,13 @@ class Deck:
         self._overwrites = exists and mode == "all"
         recorded = files.load(path) if exists and mode != "all" else []
         self._playlist = Playlist(recorded, options, self.masks)
-        self._misses = Misses(self._playlist, self.shown_path, exists=exists, how=how_to_record)
+        self._misses = Misses(
+            self._playlist,
+            self.shown_path,
+            exists=exists,
+            how=how_to_record,
+            in_process=use == "block",
+        )
         self._tape = Tape(self.masks)
         self._copies: dict[Entry | None, Entry] = {}  # on the tape, of what was played
         self._warnings: dict[str, None] = {}

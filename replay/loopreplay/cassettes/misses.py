@@ -52,7 +52,10 @@ class _Difference(NamedTuple):
 
 
 class Misses:
-    def __init__(self, playlist: Playlist, file: str, *, exists: bool, how: str) -> None:
+    def __init__(
+        self, playlist: Playlist, file: str, *, exists: bool, how: str, in_process: bool
+    ) -> None:
+        self._in_process = in_process
         self._playlist = playlist
         self._file = file
         self._exists = exists
@@ -77,6 +80,7 @@ class Misses:
             lines.append("It is recorded, but the loop now makes it more often than it did then.")
         elif closest:
             lines += _explanation(f"recording {kin.index(closest) + 1}", differences)
+            lines.append(_remedy(differences[0], self._in_process))
         elif asked.kind == "turn":
             route = clipped(playlist.matcher.addressee(asked), 200)
             lines.append(f"No recording for {route} is left to play.")
@@ -170,24 +174,32 @@ def _explanation(closest: str, differences: list[_Difference]) -> Iterator[str]:
     if others:
         places = ", ".join(clipped(path_text(other.path)) for other in others[:3])
         yield f"It also differs at {places}{' and more' if len(others) > 3 else ''}."
-    yield _remedy(first, place)
 
 
-def _remedy(difference: _Difference, place: str) -> str:
+def _remedy(difference: _Difference, in_process: bool) -> str:
+    """In Python's words, or in those of the command line."""
     path, recorded, sent = difference
     if isinstance(recorded, str) and isinstance(sent, str):
         for looks, pattern in _VOLATILE.items():
             if re.sub(pattern, "", recorded) == re.sub(pattern, "", sent):
+                option = (
+                    f'ignore=[re.compile(r"{pattern}")]' if in_process else _flag(f"/{pattern}/")
+                )
                 return (
                     f"That looks like {looks}. If it changes on every run, leave it out of "
-                    f'matching with\n  ignore=[re.compile(r"{pattern}")]'
+                    f"matching with\n  {option}"
                 )
-    remedy = (
-        f'If this value changes on every run, leave it out of matching with ignore=["{place}"].'
-    )
-    if len(path) > 1 and path[1] and path[0] != "args" and path[-1] in ("content", "output"):
+    place = clipped(path_text(path), 200)
+    option = f'ignore=["{place}"]' if in_process else _flag(place)
+    remedy = f"If this value changes on every run, leave it out of matching with {option}."
+    is_later_message = len(path) > 1 and path[1] and path[0] != "args"
+    if in_process and is_later_message and path[-1] in ("content", "output"):
         remedy += "\nIf it is a tool's result, pass the tool in tools= so that it is replayed too."
     return remedy
+
+
+def _flag(ignored: str) -> str:
+    return f"--ignore {shlex.quote(ignored)}"
 
 
 def _spelled(value: Json) -> str:
