@@ -127,7 +127,7 @@ def growth():
         with FakeModel(*calls(turns), max_requests=turns):
             converse(client, turns)
 
-    for turns in (50, 500):
+    for turns in (30, 300):
         _record(f"{turns}.yaml", turns)
         contenders = {
             "floor": partial(converse, floor, turns),

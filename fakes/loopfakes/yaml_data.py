@@ -110,9 +110,8 @@ class Reader:
 
     def _key(self, event: Event, depth: int) -> str:
         """A key is text whatever it looks like, as in JSON."""
-        if type(event) is yaml.ScalarEvent and (
-            event.tag in _TEXT_TAGS or event.tag.startswith(TAG)
-        ):
+        is_scalar = type(event) is yaml.ScalarEvent
+        if is_scalar and (event.tag in _TEXT_TAGS or event.tag.startswith(TAG)):
             if event.anchor is not None:
                 self._anchored(event, depth)
             self._size += len(event.value) + _NODE_BYTES

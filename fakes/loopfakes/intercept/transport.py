@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import time
 from types import ModuleType
 from typing import Any
@@ -66,7 +65,7 @@ class Switch:
 
     def _route(self, http: HttpRequest, request: Any) -> Any:
         """The transport for a request that no layer takes; None if one does."""
-        kinds = _class_names(type(self._real))
+        kinds = {kind.__name__ for kind in type(self._real).__mro__}
         if kinds & _APP_TRANSPORTS:
             return self._real
         mocked, served = "MockTransport" in kinds, active.serves(http.origin)
@@ -141,11 +140,6 @@ def _as_it_stands(request: Any, library: ModuleType) -> HttpRequest:
     origin = f"{url.scheme}://{url.netloc.decode('ascii')}"
     body = request.read() if isinstance(request.stream, library.ByteStream) else b""
     return HttpRequest(request.method, origin, path, query, headers, body)
-
-
-@functools.lru_cache(maxsize=32)
-def _class_names(kind: type) -> frozenset[str]:
-    return frozenset(base.__name__ for base in kind.__mro__)
 
 
 def _read_timeout(request: Any) -> float:

@@ -68,7 +68,8 @@ def call_in(block: JsonObject) -> Call:
 def _entry(raw: Json, role: str, content: Json, overhead: int) -> Entry:
     blocks = blocks_in(content)
     parts = [block_part(block, role) for block in blocks]
-    calls, results, thoughts, traits = [], [], [], {role}
+    results: list[Result] = []
+    calls, thoughts, traits = [], [], {role}
     for position, part in enumerate(parts):
         traits |= _traits(part)
         if part.type == "tool_use":
