@@ -56,6 +56,7 @@ class Latitude:
     output_schema: JsonObject | None = None
     stops: frozenset[str] = WHOLE_STOPS | {"max_tokens", "refusal"}
     invalid_json: bool = False  # a whole reply's arguments may be text that is not JSON
+    resumes: bool = False  # the reply goes on from the model's blocks that end the request
 
 
 @dataclass(eq=False, slots=True)

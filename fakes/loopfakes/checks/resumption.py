@@ -13,11 +13,6 @@ from loopfakes.conversation import Message, Request
 from loopfakes.transcript import Exchange
 
 
-def resumes(request: Request) -> bool:
-    resumption = request.body.get("resumption") if isinstance(request.body, dict) else None
-    return isinstance(resumption, dict) and bool(resumption.get("token"))
-
-
 def before_the_turn(request: Request) -> Sequence[Message]:
     """The messages up to the last that is not the model's. All parts of a turn share them."""
     messages, end = request.messages, len(request.messages)
@@ -27,7 +22,7 @@ def before_the_turn(request: Request) -> Sequence[Message]:
 
 
 def turn_so_far(request: Request) -> Sequence[Message]:
-    return request.messages[len(before_the_turn(request)) :] if resumes(request) else ()
+    return request.messages[len(before_the_turn(request)) :] if request.latitude.resumes else ()
 
 
 def calls_so_far(request: Request) -> list[Call]:

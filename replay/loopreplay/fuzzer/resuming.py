@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from loopfakes.blocks import Block, Call, Text
-from loopfakes.checks.resumption import before_the_turn, calls_so_far, resumes, turn_so_far
+from loopfakes.checks.resumption import before_the_turn, calls_so_far, turn_so_far
 from loopfakes.conversation import Request
 from loopfakes.drafts import resolve
 from loopfakes.steps import CutStep, ReplyStep, Step
@@ -33,7 +33,7 @@ class CutBlocks:
 
     def resumed_by(self, request: Request) -> tuple[Block, ...]:
         """One block, or none."""
-        for earlier, cut in reversed(self._stopped) if resumes(request) else ():
+        for earlier, cut in reversed(self._stopped) if request.latitude.resumes else ():
             same_messages = list(before_the_turn(earlier)) == list(before_the_turn(request))
             if same_messages and earlier.system == request.system:
                 return cut

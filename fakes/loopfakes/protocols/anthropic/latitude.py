@@ -27,6 +27,7 @@ def latitude_of(settings: Settings, has_server_tool: bool, has_strict_tool: bool
         stop_sequences=sequences,
         output_schema=settings.output_schema,
         stops=_stops(settings, bool(sequences), has_server_tool, has_strict_tool),
+        resumes=bool(settings.option("resumption", "token")),
     )
 
 
