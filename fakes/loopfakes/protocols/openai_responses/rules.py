@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from loopfakes.protocols.lenient import as_integer, type_of
+from loopfakes.protocols.lenient import as_integer, as_object, type_of
 from loopfakes.protocols.openai_common.refusals import missing, own_only, wrong_type
 from loopfakes.protocols.openai_common.rules import (
     JSON_WORD,
@@ -33,7 +33,7 @@ def input_violations(body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
 
 
 def option_violations(body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
-    limit, choice = as_integer(body.get("max_output_tokens")), body.get("tool_choice")
+    limit, choice = as_integer(body.get("max_output_tokens")), as_object(body.get("tool_choice"))
     if limit is not None and limit < _FEWEST_OUTPUT_TOKENS:
         words = (
             "Invalid 'max_output_tokens': integer below minimum value. Expected a value >= "
