@@ -188,3 +188,25 @@ def test_unused_plugin_imports_nothing_heavy(tmp_path):
     command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-p", "loopreplay"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "1 passed" in result.stdout, result.stdout
+
+
+def test_offline_reports_a_request_that_a_fixtures_teardown_swallowed(project):
+    result = project(
+        "--loop-offline",
+        test_loop="""
+@pytest.fixture
+def summary_at_the_end():
+    yield
+    with FakeModel(default="Hi.").serve() as gone:
+        pass
+    try:
+        client.with_options(base_url=gone).messages.create(model="m", max_tokens=1, messages=[])
+    except Exception:
+        pass
+
+def test_first(summary_at_the_end): ...
+def test_second(): ...
+""",
+    )
+    result.assert_outcomes(passed=2, errors=1)
+    result.stdout.fnmatch_lines(["*--loop-offline stopped a model request*"])

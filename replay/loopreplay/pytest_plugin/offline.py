@@ -51,8 +51,18 @@ class Offline:
             return (yield)
 
     @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        self._start_afresh()
+        with self._layer.engine.concluding():
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+        self._start_afresh()
+        return (yield)
+
+    def _start_afresh(self) -> None:
         self._layer.engine.failure = None
         self._layer.brake.release()
         self._layer.brake = Brake()
-        return (yield)
