@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 
@@ -39,9 +40,14 @@ class Script(Responder):
             raise ScriptError(f".when() takes text or a function of the request, not {match!r}.")
         self._branches.append(Branch(match, _reachable([*map(checked, steps)])))
 
-    def fall_back_on(self, step: Step) -> None:
-        """Answer with `step` where there is no default, until the script is restarted."""
+    @contextmanager
+    def falling_back_on(self, step: Step) -> Iterator[None]:
+        """Inside, `step` answers where there is no default."""
         self._fallback = step
+        try:
+            yield
+        finally:
+            self._fallback = None
 
     @property
     def branches(self) -> list[tuple[Match, list[Step]]]:

@@ -252,3 +252,9 @@ def test_reply_that_no_model_could_give_is_served_with_a_warning(client, step, o
 def test_warning_turned_into_an_error_is_no_connection_error(client):
     with pytest.raises(LoopFailure, match="offers no tools"), FakeModel(call("lookup")):
         assert client.messages.create(**asking()).stop_reason == "tool_use"
+
+
+def test_plain_answers_end_with_the_run_that_they_are_for(client):
+    with pytest.raises(ScriptError, match="ran out"), FakeModel() as model:  # noqa: PT012
+        assert model.run(lambda: ask(client)).final_text
+        ask(client)
