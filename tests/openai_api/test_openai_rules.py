@@ -158,8 +158,6 @@ REJECTED_BY_OPENAI_ONLY = {
         (chat(USER, calling("a"), result("a", 0.5)), "but got a decimal number instead"),
         (chat(USER, calling("a"), result("a", False)), "but got a boolean instead"),
     ],
-    "chat-parallel-without-tools": [(chat(parallel_tool_calls=False), "only allowed when 'tools'")],
-    "chat-stream-options": [(chat(stream_options={"include_usage": True}), "when 'stream' is")],
     "openai-request-shape": [
         (chat(USER, calling("a", arguments={}), result("a")), "function.arguments': expected a"),
         (chat(USER, calling_without("type"), result("a")), "'messages[1].tool_calls[0].type'."),
@@ -196,16 +194,6 @@ REJECTED_BY_OPENAI_ONLY = {
         (chat(tools=[chat_tool()], tool_choice=chat_tool("time")), "no function named 'time'"),
         (responses(tool_choice=responses_tool("time")), "Tool choice 'time' not found"),
     ],
-    "openai-json-word": [
-        (chat(response_format=JSON_MODE), "'messages' must contain the word 'json'"),
-        (responses(instructions="Use JSON.", text={"format": JSON_MODE}), "Response input mess"),
-    ],
-    "openai-array-items": [
-        (chat(tools=[chat_tool(parameters=holding(ARRAY))]), "'city'), array schema missing items"),
-        (responses(tools=[responses_tool(parameters=holding({"anyOf": [ARRAY]}))]), "'anyOf', '0'"),
-        (strict(holding(ARRAY | {"prefixItems": [{}]})), "array schema missing items."),
-    ],
-    "responses-output-limit": [(responses(max_output_tokens=15), ">= 16, but got 15 instead.")],
 }
 
 WARNED = {
@@ -230,10 +218,18 @@ WARNED = {
     "chat-content-type": [chat(USER, calling("a"), result("a", ["Rain"]))],
     "chat-tools-empty": [chat(tools=[])],
     "openai-array-items": [
-        chat(tools=[chat_tool(parameters=holding(ARRAY | {"prefixItems": [{}]}))]),
+        chat(tools=[chat_tool(parameters=holding(ARRAY))]),
+        responses(tools=[responses_tool(parameters=holding({"anyOf": [ARRAY]}))]),
+        strict(holding(ARRAY | {"prefixItems": [{}]})),
         chat(tools=[chat_tool(parameters=CITY | {"$defs": {"c": ARRAY}})]),
     ],
-    "openai-json-word": [responses({"type": "compaction"}, text={"format": JSON_MODE})],
+    "openai-json-word": [
+        chat(response_format=JSON_MODE),
+        responses(instructions="Use JSON.", text={"format": JSON_MODE}),
+    ],
+    "chat-parallel-without-tools": [chat(parallel_tool_calls=False)],
+    "chat-stream-options": [chat(stream_options={"include_usage": True})],
+    "responses-output-limit": [responses(max_output_tokens=15)],
     "responses-call-id-as-id": [responses(call_item("a", id="call_1"), output_item("a"))],
     "responses-name-pattern": [
         responses(tools=[responses_tool("fs.read")]),
@@ -353,7 +349,7 @@ def test_the_word_json_counts_in_stored_history():
     engine = Engine(DefaultReply())
     first, _ = send(*responses(input="Answer in JSON."), engine)
     later = responses(previous_response_id=json.loads(first.body)["id"], text={"format": JSON_MODE})
-    assert send(*later, engine)[0].status == 200
+    assert send(*later, engine)[1].warnings == []
 
 
 @pytest.mark.parametrize(("rule", "sent"), cases(WARNED))
@@ -386,7 +382,6 @@ def test_an_odd_but_valid_request_is_accepted_in_silence(shape):
         (answered({}), "input[1].output", "invalid_type"),
         (responses(part("user", "text")), "input[0].content[0].type", "invalid_value"),
         (responses(part("assistant", "input_text")), "input[0].content[0]", "invalid_value"),
-        (chat(stream_options={}), "stream_options", None),
     ],
 )
 def test_a_refusal_has_the_real_param_and_code(sent, param, code):

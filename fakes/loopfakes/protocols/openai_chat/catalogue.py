@@ -72,8 +72,8 @@ TOOL_CHOICE_WITHOUT_TOOLS = Rule(
 )
 PARALLEL_WITHOUT_TOOLS = Rule(
     "chat-parallel-without-tools",
-    "reject",
-    "For OpenAI's models: there is a `parallel_tool_calls` and no `tools`.",
+    "warn",
+    "There is a `parallel_tool_calls` and no `tools`.",
     "Leave parallel_tool_calls out when you leave tools out.",
 )
 TOOLS_EMPTY = Rule(
@@ -84,8 +84,8 @@ TOOLS_EMPTY = Rule(
 )
 STREAM_OPTIONS = Rule(
     "chat-stream-options",
-    "reject",
-    "For OpenAI's models: a request that is not streamed has `stream_options`.",
+    "warn",
+    "A request that is not streamed has `stream_options`.",
     "Send stream_options only with stream=True.",
 )
 MODEL_PARAMETER = Rule(

@@ -71,16 +71,16 @@ def option_violations(body: JsonObject, entries: Sequence[Entry]) -> Iterator[Vi
     """Options that need something else in the request."""
     offered = body.get("tools") or body.get("functions")
     if body.get("parallel_tool_calls") is not None and not offered:
-        yield own_only(_needs_tools(catalogue.PARALLEL_WITHOUT_TOOLS, "parallel_tool_calls"))
+        yield _needs_tools(catalogue.PARALLEL_WITHOUT_TOOLS, "parallel_tool_calls")
     if body.get("stream_options") is not None and not body.get("stream"):
         words = "The 'stream_options' parameter is only allowed when 'stream' is enabled."
-        yield own_only(Violation(catalogue.STREAM_OPTIONS, words, param="stream_options"))
+        yield Violation(catalogue.STREAM_OPTIONS, words, param="stream_options")
     if lacks_json_word(body.get("response_format"), entries):
         words = (
             "'messages' must contain the word 'json' in some form, to use 'response_format' of "
             "type 'json_object'."
         )
-        yield own_only(Violation(JSON_WORD, words, param="messages"))
+        yield Violation(JSON_WORD, words, param="messages")
     if body.get("tools") == []:
         yield empty(catalogue.TOOLS_EMPTY, "tools", "array")
 

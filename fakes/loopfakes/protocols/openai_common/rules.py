@@ -44,15 +44,14 @@ TOOL_CHOICE_UNKNOWN = Rule(
 )
 JSON_WORD = Rule(
     "openai-json-word",
-    "reject",
-    "For OpenAI's models: the output format is `json_object`, and no message has the word JSON.",
+    "warn",
+    "The output format is `json_object`, and no message has the word JSON.",
     "Ask for JSON in a message; in Responses, instructions do not count. Or use json_schema.",
 )
 ARRAY_ITEMS = Rule(
     "openai-array-items",
-    "reject",
-    "For OpenAI's models: an array in a function's schema or a strict format has no `items`. "
-    "Without `strict`, it only warns of a tuple and of an array outside `properties`.",
+    "warn",
+    "An array in a function's schema or a strict format has no `items`.",
     'Give every array a schema for its elements, such as "items": {"type": "string"}.',
 )
 SCHEMA_ROOT = Rule(
@@ -166,9 +165,7 @@ def _schema_faults(schema: Json, *, strict: bool) -> Iterator[Violation]:
         kind = node.get("type", "object" if "properties" in node else None)
         kinds, place = as_list(kind) or [kind], f"In context={context}"
         if "array" in kinds and "items" not in node:
-            reported = strict or (context[:1] == ("properties",) and "prefixItems" not in node)
-            fault = f"{place}, array schema missing items."
-            yield own_only(Violation(ARRAY_ITEMS, fault, doubtful=not reported))
+            yield Violation(ARRAY_ITEMS, f"{place}, array schema missing items.")
         if strict and "object" in kinds:
             yield from _strict_faults(node, place)
 

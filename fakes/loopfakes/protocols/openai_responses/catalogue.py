@@ -46,8 +46,8 @@ CALL_ID_AS_ID = Rule(
 )
 OUTPUT_LIMIT = Rule(
     "responses-output-limit",
-    "reject",
-    "For OpenAI's models: `max_output_tokens` is under 16.",
+    "warn",
+    "`max_output_tokens` is under 16.",
     "Allow at least 16 tokens.",
 )
 NAME_PATTERN = Rule(

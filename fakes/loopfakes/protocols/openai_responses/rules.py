@@ -40,7 +40,7 @@ def option_violations(body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
             f"{_FEWEST_OUTPUT_TOKENS}, but got {limit} instead."
         )
         rule, code = catalogue.OUTPUT_LIMIT, "integer_below_min_value"
-        yield own_only(Violation(rule, words, code=code, param="max_output_tokens"))
+        yield Violation(rule, words, code=code, param="max_output_tokens")
     forced = type_of(choice) == "function"
     if forced and "name" not in choice:
         yield own_only(missing(SHAPE, "tool_choice.name"))
@@ -55,8 +55,7 @@ def option_violations(body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
             "Response input messages must contain the word 'json' in some form to use "
             "'text.format' of type 'json_object'."
         )
-        compacted = any(item.kind == "compaction" for item in parsed.items)
-        yield own_only(Violation(JSON_WORD, words, param="input", doubtful=compacted))
+        yield Violation(JSON_WORD, words, param="input")
 
 
 def previous_violations(body: JsonObject, parsed: Parsed) -> Iterator[Violation]:
