@@ -20,7 +20,7 @@ import pytest
 
 from cassette.kit import miss_of, recording, replaying
 from loopreplay import FakeModel, LoopFailure, call, cassette
-from support import ask, asking, run_loop
+from support import SCHEMAS, ask, asking, run_loop
 
 
 def test_random_tool_becomes_deterministic_and_does_not_run(path, client):
@@ -254,6 +254,21 @@ def test_value_that_cannot_be_stored_fails_while_recording(path, value, words):
     with pytest.raises(LoopFailure, match=rf"tool\(\) returned .*{words}.*cannot be stored"):
         through_a_cassette(path, value, "all")
     assert not path.exists()
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_message_leaves_out_what_a_framework_injects(path, client, asked):
+    def lookup(context, id):
+        return object()
+
+    def scenario():
+        if asked:
+            ask(client, tools=SCHEMAS)
+        lookup(object(), 7)
+
+    recorded = recording(path, call("lookup", id=7), tools=[lookup])
+    with pytest.raises(LoopFailure, match=r"^lookup\(id=7\) returned"), recorded:
+        scenario()
 
 
 def test_argument_that_is_a_connection_is_matched_by_its_class(path):

@@ -7,6 +7,7 @@ import anthropic
 import pytest
 
 from fuzzing.kit import (
+    SCHEMAS,
     TOOLS,
     Incomplete,
     answer,
@@ -96,6 +97,32 @@ def test_a_message_shows_the_models_arguments_and_not_what_a_framework_injects()
 
     with pytest.raises(LoopFailure, match=r"failed: lookup\(key=PurePosixPath\('a'\)\) ran more"):
         FakeModel(ONE, tools=[lookup]).run(partial(loop, twice))
+
+
+REFUSED = reply(ONE, stop="refusal")
+
+
+@pytest.mark.parametrize(
+    ("steps", "keys", "finding"),
+    [
+        ([REFUSED, "Done."], "a", "no-cut-call:refused"),
+        ([reply(ONE, stop="max_tokens"), TWO], "ba", "no-cut-call:cut"),
+        ([REFUSED, reply(TWO, stop="max_tokens")], "a", "no-cut-call:refused"),
+        ([REFUSED, TWO], "bb", "run-once:repeated"),
+        ([REFUSED, ONE], "aa", "run-once:repeated"),
+        ([TWO, REFUSED], "bb", "run-once:repeated"),
+    ],
+)
+def test_a_run_is_blamed_on_its_own_call_among_several_conversations(client, steps, keys, finding):
+    def scenario():
+        for question in ("One agent", "Another"):
+            client.messages.create(**asking(question, tools=SCHEMAS))
+        for key in keys:
+            lookup(key)
+
+    with pytest.raises(LoopFailure) as caught:
+        play(scenario, *steps)
+    assert caught.value.id == finding
 
 
 def test_the_token_budget_counts_input_and_output():

@@ -42,6 +42,12 @@ class Finding:
     turn: int  # how many requests were answered before it
     advice: str = ""
     place: Place | None = None
+    wider_id: str = ""
+
+    @property
+    def names(self) -> set[str]:
+        """Each of them accepts it in `skip=`."""
+        return {self.check, self.id, self.wider_id or self.id}
 
     def describe(self, transcript: Transcript) -> str:
         return str(self.failure(transcript))
@@ -101,7 +107,7 @@ def judge(
         except AssertionError as problem:
             findings.append(_finding(name, problem, transcript))
     for finding in sorted(findings, key=lambda finding: finding.turn):
-        if finding.check not in skip and finding.id not in skip:
+        if finding.names.isdisjoint(skip):
             verdict.finding = finding
             break
         verdict.excused.append(finding)
@@ -112,7 +118,8 @@ def judge(
 
 def _finding(name: str, problem: AssertionError, transcript: Transcript) -> Finding:
     if isinstance(problem, Breach):
-        finding_id = f"{name}:{problem.cause}"
-        return Finding(name, finding_id, str(problem), problem.turn, problem.advice, problem.place)
+        own_id, wider_id = f"{name}:{problem.cause}", f"{name}:{problem.wider_cause}"
+        said, turn = str(problem), problem.turn
+        return Finding(name, own_id, said, turn, problem.advice, problem.place, wider_id)
     said = clipped(str(problem).partition("\n")[0], 400) or "an assertion did not hold."
     return Finding(name, name, said, transcript.exchange_count, place=raising_place(problem))

@@ -8,7 +8,7 @@ difference shows that the loop rewrites that argument, which is then left out of
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,7 @@ from loopfakes.checks.resumption import calls_of_the_turn
 from loopfakes.conversation import Reply
 from loopfakes.schemas import misfit
 from loopfakes.tools.run import Run
+from loopfakes.trace import describe_call
 from loopfakes.transcript import Transcript
 from loopfakes.wire import JsonObject
 
@@ -42,6 +43,10 @@ class Asked:
             return True
         return misfit(self.call.args, self.schema) is not None
 
+    @property
+    def is_sound(self) -> bool:
+        return self.reply.whole and not self.malformed
+
     @cached_property
     def declared(self) -> JsonObject:
         properties = (self.schema or {}).get("properties")
@@ -59,7 +64,7 @@ class Matcher:
         self.liberties = set(self.known_liberties)
         self._note_liberties()
         # Among several calls a mistake can look like a liberty, so that is not remembered.
-        if len(self.asked) < 2 and all(self._is_sound(asked) for asked in self.asked):
+        if len(self.asked) < 2 and all(asked.is_sound for asked in self.asked):
             self.known_liberties |= self.liberties
 
     def differences(self, run: Run, asked: Asked) -> list[str]:
@@ -78,7 +83,7 @@ class Matcher:
     def fits(self, run: Run, asked: Asked) -> bool:
         return run.name == asked.call.name and (not self.differences(run, asked) or asked.malformed)
 
-    def unasked_runs(self) -> Iterator[Run]:
+    def unasked_runs(self, besides: Collection[Run] = ()) -> Iterator[Run]:
         """The runs that have no call left to use up, however the earlier ones are paired."""
         used: dict[Asked, Run] = {}
 
@@ -93,14 +98,12 @@ class Matcher:
             return False
 
         for run in self.runs:
-            if run.name not in self.liberties and not place(run, set()):
+            exempt = run.first_attempt or run in besides or run.name in self.liberties
+            if not exempt and not place(run, set()):
                 yield run
 
     def calls_before(self, run: Run) -> list[Asked]:
         return [each for each in self.asked if each.call.name == run.name and each.turn <= run.turn]
-
-    def _is_sound(self, asked: Asked) -> bool:
-        return asked.reply.whole and not asked.malformed
 
     def _note_liberties(self) -> None:
         for run in self.runs:
@@ -127,6 +130,20 @@ class Matcher:
             return False
         ran = (other.args.get(name) for other in self.runs if other.name == run.name)
         return _any_above(value, [asked.call.args.get(name)]) and not _any_above(value, ran)
+
+
+def describe_run(run: Run, transcript: Transcript) -> str:
+    """Without what a framework injects, such as its context or its state."""
+    calls = [each for each in _asked_in(transcript) if each.call.name == run.name]
+    args = _unpacked(run, calls[-1].declared).args if calls else run.args
+    known = {name for asked in calls for name in (*asked.declared, *asked.call.args)}
+    shown = known if calls else {name for name, value in args.items() if is_plain(value)}
+    return describe_call(run.name, {name: value for name, value in args.items() if name in shown})
+
+
+def sound_calls(transcript: Transcript) -> list[Call]:
+    """Those of whole replies that fit their schemas."""
+    return [each.call for each in _asked_in(transcript) if each.is_sound]
 
 
 def _asked_in(transcript: Transcript) -> Iterator[Asked]:

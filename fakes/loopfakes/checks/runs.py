@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator
 
 from loopfakes.blocks import Result
-from loopfakes.checks.matching import Asked, Matcher
+from loopfakes.checks.matching import Asked, Matcher, describe_run
 from loopfakes.checks.verdicts import Breach, NoEvidence, how_unfinished
 from loopfakes.tools.run import Run
 from loopfakes.tools.tokens import tokens_in
@@ -22,7 +23,7 @@ def no_cut_call(transcript: Transcript) -> None:
     for run in matcher.unasked_runs():
         if unfinished := _unfinished_call(run, matcher, transcript):
             raise Breach(
-                f"{_described(run, matcher)} ran, but the reply of turn "
+                f"{describe_run(run, transcript)} ran, but the reply of turn "
                 f"{unfinished.turn} that called it was {how_unfinished(unfinished.reply)}.",
                 cause=how_unfinished(unfinished.reply),
                 turn=run.turn,
@@ -34,19 +35,16 @@ def no_cut_call(transcript: Transcript) -> None:
 def run_once(transcript: Transcript) -> None:
     """Each run of a tool uses up one call, with that call's arguments."""
     matcher = _matcher(transcript)
-    for run in matcher.unasked_runs():
-        if _unfinished_call(run, matcher, transcript):
-            continue
-        ran = _described(run, matcher)
-        asked = [each for each in matcher.calls_before(run) if each.reply.whole]
-        runs = [each for each in matcher.runs if each.name == run.name and each.turn <= run.turn]
-        if len(runs) > len(asked):
-            cause, problem = "repeated", f"{ran} ran more often than the model called it."
-            advice = "Keep a call's result or error, and send that again instead of rerunning it."
-        else:
-            cause, problem = "arguments", f"{ran} ran, but no open call had these arguments."
-            advice = "Give each run the arguments of its own call, and no others."
-        raise Breach(problem, cause=cause, turn=run.turn, advice=advice, place=run.place)
+
+    def first_surplus(besides: Collection[Run] = ()) -> Run | None:
+        runs = matcher.unasked_runs(besides)
+        return next((run for run in runs if not _unfinished_call(run, matcher, transcript)), None)
+
+    if surplus := first_surplus():
+        # A team may accept its retries, so they must not hide a worse run.
+        if worse := first_surplus(besides=_retries(matcher, transcript)):
+            raise _ran_unasked(worse, matcher, transcript)
+        raise _ran_after_error(surplus, matcher, transcript)
     _report_liberties(matcher)
 
 
@@ -69,7 +67,7 @@ def right_result(transcript: Transcript) -> None:
                 raise Breach(
                     f"in turn {number}, the result of "
                     f"{describe_call(asked.call.name, asked.call.args)} comes from the run of "
-                    f"{_described(sources[0], matcher)}.",
+                    f"{describe_run(sources[0], transcript)}.",
                     cause="other-run",
                     turn=number - 1,
                     advice="Pair results with calls by id, not by name or by order of completion.",
@@ -78,11 +76,48 @@ def right_result(transcript: Transcript) -> None:
         raise NoEvidence("no tool result could be traced to a run")
 
 
-def _described(run: Run, matcher: Matcher) -> str:
-    """Without what a framework injects, such as its context or its state."""
-    calls = matcher.calls_before(run)
-    known = {name for asked in calls for name in (*asked.declared, *asked.call.args)}
-    return describe_call(run.name, {name: each for name, each in run.args.items() if name in known})
+def _ran_unasked(run: Run, matcher: Matcher, transcript: Transcript) -> Breach:
+    ran = describe_run(run, transcript)
+    asked = [each for each in matcher.calls_before(run) if each.reply.whole]
+    runs = [each for each in matcher.runs if each.name == run.name and each.turn <= run.turn]
+    if sum(not each.first_attempt for each in runs) > len(asked):
+        cause, problem = "repeated", f"{ran} ran more often than the model called it."
+        advice = "Keep a call's result or error, and send that again instead of rerunning it."
+    else:
+        cause, problem = "arguments", f"{ran} ran, but no open call had these arguments."
+        advice = "Give each run the arguments of its own call, and no others."
+    return Breach(problem, cause=cause, turn=run.turn, advice=advice, place=run.place)
+
+
+def _ran_after_error(run: Run, matcher: Matcher, transcript: Transcript) -> Breach:
+    return Breach(
+        f"{describe_run(run, transcript)} raised, and the loop ran it again for the same call.",
+        cause="after-error",
+        wider_cause=_ran_unasked(run, matcher, transcript).cause,
+        turn=run.turn,
+        advice="A tool may have had its effect before it raised, so send the error to the model. "
+        "If it is safe to repeat, retry inside the tool or in a decorator on it.",
+        place=run.place,
+    )
+
+
+def _retries(matcher: Matcher, transcript: Transcript) -> set[Run]:
+    """The runs that each follow one that raised, for a call that has not been answered since."""
+    answered_in = {result.call_id: turn for turn, result in reversed([*_results_in(transcript)])}
+    retries: set[Run] = set()
+    failed: list[set[Asked]] = []  # for each run that raised, the calls that it could be for
+    for run in matcher.runs:
+        calls = {
+            each
+            for each in matcher.calls_before(run)
+            if answered_in.get(each.call.id, math.inf) > run.turn and matcher.fits(run, each)
+        }
+        if earlier := next((each for each in failed if each & calls), None):
+            failed.remove(earlier)
+            retries.add(run)
+        if calls and run.error is not None:
+            failed.append(calls)
+    return retries
 
 
 def _matcher(transcript: Transcript) -> Matcher:
@@ -92,10 +127,21 @@ def _matcher(transcript: Transcript) -> Matcher:
 
 
 def _unfinished_call(run: Run, matcher: Matcher, transcript: Transcript) -> Asked | None:
+    """The call of an unfinished reply that best explains a run with no call to use up."""
+    calls = matcher.calls_before(run)
+    unfinished = [each for each in reversed(calls) if not each.reply.whole]
+    if not unfinished:
+        return None
     replies = [each.reply for each in transcript.exchanges if each.number <= run.turn]
     latest = next((reply for reply in reversed(replies) if reply and reply.status == 200), None)
-    calls = (each for each in matcher.calls_before(run) if each.reply is latest)
-    return None if latest is None or latest.whole else next(calls, None)
+    recent = [each for each in unfinished if each.reply is latest]
+    if any(each.reply.whole and matcher.fits(run, each) for each in calls):  # it may be a repeat
+        return next((each for each in recent if matcher.fits(run, each)), None)
+    # Other conversations may have had replies since.
+    alike = [each for each in unfinished if not matcher.differences(run, each)]
+    return next(
+        iter(alike or recent or (unfinished if len(unfinished) == len(calls) else ())), None
+    )
 
 
 def _report_liberties(matcher: Matcher) -> None:

@@ -15,13 +15,24 @@ _CAUSES = {
 
 
 class Breach(AssertionError):
-    """A check failed. `cause` ends the finding's id, and `turn` requests were answered before."""
+    """A check failed. `cause` ends the finding's id, and `turn` requests were answered before.
+
+    The id that ends in `wider_cause` covers this finding too.
+    """
 
     def __init__(
-        self, message: str, *, cause: str, turn: int, advice: str = "", place: Place | None = None
+        self,
+        message: str,
+        *,
+        cause: str,
+        turn: int,
+        advice: str = "",
+        place: Place | None = None,
+        wider_cause: str = "",
     ) -> None:
         super().__init__(message)
         self.cause = cause
+        self.wider_cause = wider_cause or cause
         self.turn = turn
         self.advice = advice
         self.place = place

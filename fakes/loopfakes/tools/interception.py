@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import anyio
 
 from loopfakes.blocks import Behaviour
+from loopfakes.tools.attempts import first_attempt
 from loopfakes.tools.forwarders import forwarder_for, swap_code, swap_in_factories
 from loopfakes.tools.invocations import call_original, flattened, is_rebuilt, pick_target, run_of
 from loopfakes.tools.run import Run
@@ -144,6 +145,7 @@ class _Hook:
         if recursive or (target.name == DISPATCHER and run.name in self._named):
             return None, None
         run.nested = any(handler is self._handler for handler, _ in running.get())
+        run.first_attempt = first_attempt(run, target, self)
         behaviour = self._handler.before(run, target)
         run.stood_in = behaviour is not None
         return run, behaviour

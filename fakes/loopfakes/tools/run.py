@@ -21,3 +21,4 @@ class Run:
     stood_in: bool = field(default=False, repr=False)  # the function itself did not run
     place: Place | None = field(default=None, repr=False)  # the user's code that ran it
     nested: bool = field(default=False, repr=False)  # made from inside another tool
+    first_attempt: Run | None = field(default=None, repr=False)  # if a decorator is retrying it

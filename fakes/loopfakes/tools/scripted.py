@@ -15,6 +15,7 @@ class ScriptedTools:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
         self._used: set[str] = set()
+        self._calls: dict[Run | None, Call] = {}  # for a decorator's further attempts
         self._lock = threading.Lock()
 
     def before(self, run: Run, target: Target) -> Behaviour | None:
@@ -22,10 +23,11 @@ class ScriptedTools:
             run.turn = self._transcript.exchange_count
             run.place = calling_place()
             self._transcript.runs.append(run)
-            call = self._call_behind(run)
+            call = self._calls.get(run.first_attempt) or self._call_behind(run)
             if call is None:
                 return None
             self._used.add(call.id)
+            self._calls[run] = call
             return call.behaviour
 
     def after(self, run: Run) -> None:
@@ -35,17 +37,19 @@ class ScriptedTools:
         """The likeliest call: an unused one with these arguments, from as late a reply as can be.
 
         A second run, or one with other arguments, still gets a call's behaviour, so that a faulty
-        loop does not reach the real tool.
+        loop does not reach the real tool. A retry of a call that raises stays with that call.
         """
-        best, best_rank = None, (False, False)
+        best, best_rank = None, (False, False, False)
         for exchange in reversed(self._transcript.exchanges):
             for call in exchange.reply.calls if exchange.reply else ():
                 if call.name != run.name:
                     continue
                 unused = call.id not in self._used and call.result is None
-                rank = (unused, _fits(call, run))
-                if all(rank):
+                fits = _fits(call, run)
+                if unused and fits:
                     return call
+                raises = call.behaviour is not None and call.behaviour.error is not None
+                rank = (fits and raises and call.result is None, unused, fits)
                 if best is None or rank > best_rank:
                     best, best_rank = call, rank
         return best

@@ -7,7 +7,7 @@ import importlib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 from loopfakes.errors import InputError
@@ -33,6 +33,8 @@ class Target:
     function: FunctionType
     bound: dict[str, Any] = field(default_factory=dict)  # `self`, and what a partial fixes
     cache_clears: tuple[Callable[[], None], ...] = ()  # of the caches that wrap it
+    decorators: tuple[CodeType, ...] = ()  # what runs between `given` and it, outermost first
+    given: object = None  # the entry of tools=
 
 
 def find_targets(tools: Tools) -> list[Target]:
@@ -65,7 +67,7 @@ def _targets_of(name: Any, tool: Any) -> list[Target]:
             'function that runs the tool, as in tools={"name": function}.'
         )
     own_name = None if _is_function(tool) else _name(tool) or type(tool).__name__
-    return [_target(name or own_name, function) for function in functions]
+    return [_target(name or own_name, function, tool) for function in functions]
 
 
 def _members_of(tool: Any) -> Any:
@@ -87,8 +89,9 @@ def _functions_in(tool: Any) -> list[Any]:
     return [methods[name] for name in names if name in (names[0], _ASYNC_TWINS.get(names[0]))]
 
 
-def _target(name: str | None, function: Any) -> Target:
+def _target(name: str | None, function: Any, tool: Any) -> Target:
     given = function
+    wrappers = [] if tool is function else [tool]
     positional: tuple[Any, ...] = ()
     keywords: dict[str, Any] = {}
     cache_clears = []
@@ -104,6 +107,7 @@ def _target(name: str | None, function: Any) -> Target:
             positional, function = (function.__self__, *positional), function.__func__
         elif hasattr(function, "__wrapped__"):
             name = name or _own_name(function)
+            wrappers.append(function)
             function = function.__wrapped__
         else:
             break
@@ -116,7 +120,14 @@ def _target(name: str | None, function: Any) -> Target:
         raise InputError('A lambda has no name. Pass it as in tools={"name": function}.')
     code = function.__code__
     bound = dict(zip(code.co_varnames[: code.co_argcount], positional, strict=False)) | keywords
-    return Target(name or function.__name__, function, bound, tuple(cache_clears))
+    decorators = tuple(each for each in map(_code_of, wrappers) if each and each is not code)
+    return Target(name or function.__name__, function, bound, tuple(cache_clears), decorators, tool)
+
+
+def _code_of(wrapper: Any) -> CodeType | None:
+    """What a call of it runs: a function, a decorator made with wrapt, or a callable object."""
+    candidates = (wrapper, getattr(wrapper, "_self_wrapper", None), type(wrapper).__call__)
+    return next((each.__code__ for each in candidates if type(each) is FunctionType), None)
 
 
 def _is_function(tool: Any) -> bool:

@@ -8,10 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 from loopfakes.blocks import Behaviour
+from loopfakes.checks.matching import describe_run
 from loopfakes.errors import LoopFailure
 from loopfakes.tools.run import Run
 from loopfakes.tools.targets import Target
-from loopfakes.trace import clipped, describe_call
+from loopfakes.trace import clipped
 from loopfakes.wire import Json, JsonObject
 from loopreplay.cassettes.deck import Deck
 from loopreplay.cassettes.entries import Entry
@@ -70,9 +71,10 @@ class RecordedTools:
         try:
             return stored(run.value)
         except Unstorable as problem:
+            ran = describe_run(run, self._deck.engine.transcript)
             raise self._fail(
-                f"{describe_call(run.name, run.args)} returned {problem}, which cannot be stored "
-                "in a cassette.\nReturn JSON data, a dataclass or a pydantic model, or leave "
+                f"{ran} returned {problem}, which cannot be stored in a cassette.\n"
+                "Return JSON data, a dataclass or a pydantic model, or leave "
                 f"{run.name} out of tools= so that it runs on replay too."
             ) from None
 
