@@ -68,6 +68,7 @@ def test_a_failure_gives_the_check_the_line_the_trace_and_a_test():
         "        tools=TOOLS,\n"
         "        max_requests=50,\n"
         "    )\n"
+        "    # If the fixed loop gives up with a new exception, name it in raises=.\n"
         "    model.run(first_call_only, raises=Incomplete)\n"
     )
 
@@ -79,6 +80,18 @@ def test_the_printed_test_fails_until_the_loop_is_fixed(monkeypatch):
     assert caught.value.id == UNANSWERED
     monkeypatch.setattr(kit, "first_call_only", loop)
     run_printed_test(source)
+
+
+def test_the_printed_test_says_what_a_fix_with_a_new_exception_needs(monkeypatch):
+    def gives_up():
+        loop()
+        raise TimeoutError
+
+    source = printed_test(failure_of(first_call_only))
+    monkeypatch.setattr(kit, "first_call_only", gives_up)
+    with pytest.raises(LoopFailure, match="name it in raises="):
+        run_printed_test(source)
+    run_printed_test(source.replace("raises=Incomplete", "raises=TimeoutError"))
 
 
 def test_the_printed_test_spells_out_a_lambda_and_what_it_refers_to():

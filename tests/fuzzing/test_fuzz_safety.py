@@ -22,7 +22,6 @@ import pytest
 from fuzzing.kit import (
     SCHEMAS,
     by_name,
-    failure_of,
     first_call_only,
     fuzzed,
     lookup,
@@ -99,10 +98,6 @@ def test_a_process_may_start_before_the_first_reply_and_in_a_real_tool():
 
     _, called = transcripts_of(scenario, tools=(), real_tools=[lookup], examples=2)
     assert called.calls[0].result.text == "0"
-
-
-def test_input_has_nobody_to_ask():
-    assert failure_of(lambda: loop() and input("More? ")).id == "no-crash:EOFError@<lambda>"
 
 
 def test_a_thread_that_outlives_its_conversation_is_reported_and_stays_intercepted(client):

@@ -1,16 +1,13 @@
-"""Keeping a scenario from starting processes and from waiting for a keyboard."""
+"""Stepping in before a process is started or `input()` reads, however they were imported."""
 
 from __future__ import annotations
 
-import builtins
 import functools
 import sys
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
-
-from loopfakes.patching import patch
 
 _STARTS_A_PROCESS = frozenset(
     {
@@ -31,6 +28,7 @@ _STARTS_A_PROCESS = frozenset(
 _HARMLESS_MODULES = frozenset({"ctypes.util", "platform", "uuid"})
 
 _guards: list[Callable[[str], None]] = []
+_input_guards: list[Callable[[], None]] = []
 
 
 def guard_processes(stack: ExitStack, before_start: Callable[[str], None]) -> None:
@@ -40,11 +38,11 @@ def guard_processes(stack: ExitStack, before_start: Callable[[str], None]) -> No
     stack.callback(_guards.remove, before_start)
 
 
-def close_input(stack: ExitStack) -> None:
-    def no_input(prompt: object = "", /) -> str:
-        raise EOFError("input() has nobody to ask during a test")
-
-    patch(stack, builtins, "input", no_input)
+def guard_input(stack: ExitStack, before_input: Callable[[], None]) -> None:
+    """`before_input` may raise in place of the built-in `input`. A test's patch never gets here."""
+    _add_audit_hook()
+    _input_guards.append(before_input)
+    stack.callback(_input_guards.remove, before_input)
 
 
 @functools.cache  # an audit hook cannot be removed, so there is one, and it is idle without guards
@@ -57,3 +55,5 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         stack = traceback.walk_stack(sys._getframe())
         if _HARMLESS_MODULES.isdisjoint(frame.f_globals.get("__name__") for frame, _ in stack):
             _guards[-1](event)
+    elif _input_guards and event == "builtins.input":
+        _input_guards[-1]()

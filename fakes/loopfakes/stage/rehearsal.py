@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from collections.abc import Collection, Iterable
 
 from loopfakes.checks import BUILT_IN, Check, judge, named_checks
 from loopfakes.conversation import Request
 from loopfakes.engine import Engine
-from loopfakes.errors import InputError
+from loopfakes.errors import InputError, LoopWarning
 from loopfakes.script import Script
 from loopfakes.stage.answers import plain_answer
 from loopfakes.stage.player import Scenario
@@ -16,6 +17,7 @@ from loopfakes.stage.stage import staged
 from loopfakes.stage.watchdog import Patience
 from loopfakes.steps import Step
 from loopfakes.tools.stand_ins import Toolkit
+from loopfakes.trace import printable
 
 Raises = type[BaseException] | Iterable[type[BaseException]]
 
@@ -48,11 +50,16 @@ def rehearse(
         return plain_answer(request, toolkit, next(numbers))
 
     # A repaired loop may well ask for more replies than the faulty one did, or for fewer.
-    script.fall_back_on(answer)
     script.leftovers_excused = True
-    with staged(toolkit) as stage:
+    with script.falling_back_on(answer), staged(toolkit) as stage:
         stage.play(engine, scenario, Patience())
     if finding := judge(engine.transcript, checks, skip).finding:
         outcome = engine.transcript.outcome
         engine.failure = finding.failure(engine.transcript)
         raise engine.failure from (outcome if finding.check == "no-crash" else None)
+    transcript, complaint = engine.transcript, stage.keyboard.complaint
+    stood_in = {name for name in transcript.tool_names if toolkit.target_for(name)}
+    idle = stood_in - {run.name for run in transcript.runs}
+    if complaint and (idle or not transcript.requests):
+        what = f"never ran {printable(', '.join(sorted(idle)))}" if idle else "sent no request"
+        warnings.warn(f"The loop {what}. {complaint}", LoopWarning, stacklevel=3)

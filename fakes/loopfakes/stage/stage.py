@@ -15,7 +15,8 @@ from loopfakes.protocols.base import Protocol
 from loopfakes.stage import waits
 from loopfakes.stage.clock import Clock
 from loopfakes.stage.crew import Crew
-from loopfakes.stage.guard import close_input, guard_processes
+from loopfakes.stage.guard import guard_processes
+from loopfakes.stage.keyboard import Keyboard
 from loopfakes.stage.leftovers import Leftovers
 from loopfakes.stage.player import Player, Scenario
 from loopfakes.stage.watchdog import Patience, Watch, Watchdog
@@ -65,7 +66,7 @@ class Stage:
         self._layer = stack.enter_context(activate(self._gate))
         stack.enter_context(intercept_tools(toolkit.targets, self._tools, self._tools.claims))
         guard_processes(stack, self._before_process)
-        close_input(stack)
+        self.keyboard = Keyboard(stack)
         watchdog = Watchdog(self._on_tick)
         watchdog.start()
         stack.callback(watchdog.stop)
@@ -104,6 +105,7 @@ class Stage:
     @contextmanager
     def _conversation(self, engine: Engine) -> Iterator[None]:
         self._hang = self._failed_at = None
+        self.keyboard.rewind()
         self._crew.note_bystanders()
         self._tools.begin(engine.transcript)
         self._gate.current = engine

@@ -14,7 +14,7 @@ from loopfakes.tools.stand_ins import Toolkit
 from loopfakes.tools.targets import Tools, find_targets
 from loopfakes.transcript import Transcript
 from loopreplay.fuzzer.adversary import Adversary, Setting
-from loopreplay.fuzzer.options import Options
+from loopreplay.fuzzer.options import DEFAULT_EXAMPLES, Options
 from loopreplay.fuzzer.plans import Plan, behaviours
 from loopreplay.fuzzer.report import Report
 from loopreplay.fuzzer.runs import explore
@@ -35,7 +35,7 @@ def fuzz(
     raises: type[BaseException] | Iterable[type[BaseException]] = (),
     max_requests: int = 50,
     token_budget: int | None = None,
-    examples: int = 200,
+    examples: int = DEFAULT_EXAMPLES,
     seed: int | None = None,
     start: str | os.PathLike[str] | Transcript | None = None,
     checks: Iterable[Callable[[Transcript], object]] = (),
@@ -47,7 +47,8 @@ def fuzz(
 
     The `tools` are stood in for and never run. `raises` names the exceptions with which the loop
     may give up. Raises `LoopFailure`, with the shortest conversation for each bug and a test that
-    repeats it, or `ValueError` if the loop cannot be fuzzed safely.
+    repeats it, or `ValueError` if the loop cannot be fuzzed safely. A pass that shows less than
+    it seems to gives a `LoopWarning`.
     """
     __tracebackhide__ = True
     options = Options(

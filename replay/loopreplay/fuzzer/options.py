@@ -15,6 +15,8 @@ from loopfakes.tools.targets import Tools
 from loopfakes.transcript import Transcript
 from loopreplay.fuzzer.trials import TOO_MANY_REQUESTS
 
+DEFAULT_EXAMPLES = 200
+
 
 @dataclass(frozen=True, slots=True)
 class Options:
@@ -26,7 +28,7 @@ class Options:
     raises: Raises = ()
     max_requests: int = 50
     token_budget: int | None = None
-    examples: int = 200
+    examples: int = DEFAULT_EXAMPLES
     seed: int | None = None
     start: str | os.PathLike[str] | Transcript | None = None
     checks: Sequence[Check] = ()

@@ -35,6 +35,7 @@ class ExitStatus(Exception):
 class ProgramSubject:
     outer_scripts: Sequence[Script] = ()
     retry_after: float | None = 0.001  # so that an SDK's retries take no time
+    input_complaint = ""  # what a program reads cannot be seen
 
     def __init__(self, command: Sequence[str], expected_statuses: Collection[int]) -> None:
         self.name = " ".join(command)
@@ -59,7 +60,8 @@ class ProgramSubject:
                 "model.transcript.check()",
             ]
             if trial.finding and trial.finding.check == "no-crash":
-                return [*lines, f"assert done.returncode in {self._fine}"]
+                hint = "# If the fixed program gives up with a new status, add it here."
+                return [*lines, hint, f"assert done.returncode in {self._fine}"]
             return [line.replace("done = ", "") for line in lines]
 
         return regression_test(trial, {"default": "Done.", **options.for_fake_model()}, (), body)

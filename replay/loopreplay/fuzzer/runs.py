@@ -14,7 +14,6 @@ from loopfakes.skipping import skipped
 from loopfakes.stage.rehearsal import all_checks, exception_types
 from loopfakes.tools.stand_ins import Toolkit
 from loopfakes.tools.targets import find_targets
-from loopfakes.trace import printable
 from loopfakes.transcript import Terms, Transcript
 from loopreplay.fuzzer.adversary import Setting
 from loopreplay.fuzzer.coverage import Coverage
@@ -33,6 +32,7 @@ class Subject(Protocol):
     outer_scripts: Sequence[Script]
     retry_after: float | None
     cautions: list[str]
+    input_complaint: str  # if `input()` went unanswered
 
     def prepared(self, toolkit: Toolkit) -> AbstractContextManager[Play]: ...
 
@@ -48,6 +48,7 @@ class Results:
     sweep_size: int
     failures: list[Failure]
     cautions: list[str]  # notes that are also warnings
+    input_complaint: str
     transcripts: dict[str, Transcript] = field(default_factory=dict)  # by a failure's id
 
 
@@ -71,17 +72,24 @@ def explore(
         search.run()
 
     if not search.coverage.requests and not search.found and budget.share:
-        raise InputError(
-            "The scenario sent no model request, so there was nothing to fuzz. It must run the "
-            "loop when it is called, through Anthropic's or OpenAI's API."
+        advice = subject.input_complaint or (
+            "It must run the loop when it is called, through Anthropic's or OpenAI's API."
         )
-    if uncalled := [name for name, may in search.survey.offered.items() if not may]:
-        note = f"Never called, for lack of a stand-in in tools=: {printable(', '.join(uncalled))}."
-        search.coverage.notes[note] = None
+        raise InputError(
+            f"The scenario sent no model request, so there was nothing to fuzz. {advice}"
+        )
+    search.coverage.offered = search.survey.offered
+    search.coverage.stood_in = {target.name for target in toolkit.targets}
     failures = [_failure(each, subject, options) for each in search.found.values()]
     transcripts = {key: each.trial.transcript for key, each in search.found.items()}
     return Results(
-        budget.seed, search.coverage, search.sweep_size, failures, subject.cautions, transcripts
+        budget.seed,
+        search.coverage,
+        search.sweep_size,
+        failures,
+        subject.cautions,
+        subject.input_complaint,
+        transcripts,
     )
 
 

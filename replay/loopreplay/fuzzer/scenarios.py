@@ -23,6 +23,8 @@ from loopreplay.fuzzer.references import Namespace
 from loopreplay.fuzzer.regression import keywords, regression_test, statement
 from loopreplay.fuzzer.trials import Play, Trial
 
+_RAISES_HINT = "# If the fixed loop gives up with a new exception, name it in raises=."
+
 
 class ScenarioSubject:
     retry_after: float | None = None
@@ -37,6 +39,7 @@ class ScenarioSubject:
         ]
         self.name = _name_of(scenario)
         self.cautions: list[str] = []
+        self.input_complaint = ""
 
     @contextmanager
     def prepared(self, toolkit: Toolkit) -> Iterator[Play]:
@@ -51,6 +54,7 @@ class ScenarioSubject:
 
         with _logging_off(), staged(toolkit) as stage:
             yield play
+        self.input_complaint = stage.keyboard.complaint
         self.cautions = [
             f"A thread outlived its conversation, in {place}. Join it before the scenario returns."
             for place in stage.leftovers.places
@@ -64,7 +68,7 @@ class ScenarioSubject:
             values["checks"] = [check for name, check in own if name not in options.skip]
             given = keywords(values, names)
             scenario = names.argument(self._scenario, "scenario")
-            return [statement(f"model.run({', '.join([scenario, *given])})")]
+            return [_RAISES_HINT, statement(f"model.run({', '.join([scenario, *given])})")]
 
         model = {"tools": options.tools, **options.for_fake_model()}
         return regression_test(trial, model, self.outer_scripts, body)

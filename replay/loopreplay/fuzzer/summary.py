@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from loopfakes.stage.rehearsal import all_checks
+from loopfakes.tools.targets import DISPATCHER
 from loopfakes.trace import printable
 from loopreplay.fuzzer.composing import UNKNOWN_NAME
 from loopreplay.fuzzer.coverage import Coverage
-from loopreplay.fuzzer.options import Options
+from loopreplay.fuzzer.options import DEFAULT_EXAMPLES, Options
 from loopreplay.fuzzer.report import Failure, Report
 from loopreplay.fuzzer.runs import Results
 from loopreplay.fuzzer.trials import is_finding_id
+
+_MOST_OF_A_SWEEP = 0.9  # it ends with the plans that tell least
 
 
 def summarise(results: Sequence[Results], options: Options) -> tuple[Report, list[str]]:
@@ -21,30 +24,69 @@ def summarise(results: Sequence[Results], options: Options) -> tuple[Report, lis
         coverage.merge(result.coverage)
     failures = _shortest_of_each(results)
     seed, sweep_size = results[0].seed, results[0].sweep_size
-    idle = sorted(coverage.called - coverage.ran - {UNKNOWN_NAME})
+    complaint = next((each.input_complaint for each in results if each.input_complaint), "")
 
     cautions = list(dict.fromkeys(each for result in results for each in result.cautions))
+    notes = list(coverage.notes)
+    for doubt in coverage.doubts.values():
+        if doubt.finding_id not in options.skip:
+            (notes if doubt.rule.recoverable else cautions).append(str(doubt))
     if coverage.examples == options.examples >= sweep_size:
         cautions += _stale_skips(options.skip, coverage)
-    if not failures and not coverage.finished:
-        cautions.append(
-            "The loop gave up every time, so this pass shows little. If it only ends on a "
-            "particular call, pass a conversation that has one as start=."
-        )
-    elif not failures and idle and not coverage.ran:
-        cautions.append("The loop never ran a tool, so this pass shows little. Does it work?")
-
-    notes = [*coverage.notes, *cautions]
-    if idle:
-        notes.append(f"Called, but never run by the loop: {printable(', '.join(idle))}.")
+    if not failures:
+        cautions += _why_it_shows_little(coverage, complaint)
     if not failures and sweep_size > options.examples:
-        notes.append(f"The systematic sweep of this loop needs examples={sweep_size}.")
+        # Whoever sets examples= has chosen how much to try.
+        unaware = options.examples == DEFAULT_EXAMPLES
+        (
+            cautions if unaware and options.examples < _MOST_OF_A_SWEEP * sweep_size else notes
+        ).append(f"The systematic sweep of this loop needs examples={sweep_size}.")
+    if uncalled := _without_stand_in(coverage):
+        notes.append(f"Never called, for lack of a stand-in in tools=: {_listed(uncalled)}.")
+    if idle := _idle(coverage):
+        notes.append(f"Called, but never run by the loop: {_listed(idle)}.")
+    notes += cautions
 
     tried = dict(sorted(coverage.tried.items(), key=lambda pair: (-pair[1], pair[0])))
     skipped = {name: "skipped" for name in options.skip if name in all_checks(options.checks)}
     not_checked = coverage.not_checked | skipped
     report = Report(coverage.examples, coverage.requests, seed, tried, not_checked, notes, failures)
     return report, cautions
+
+
+def _why_it_shows_little(coverage: Coverage, input_complaint: str) -> Iterator[str]:
+    idle = _idle(coverage)
+    if not coverage.finished:
+        advice = "If it only ends on a particular call, pass a conversation that has one as start=."
+        yield f"The loop gave up every time, so this pass shows little. {input_complaint or advice}"
+    elif idle and not coverage.ran:
+        advice = "Does it work?"
+        yield f"The loop never ran a tool, so this pass shows little. {input_complaint or advice}"
+    # A tool that the loop declines on purpose, or whose call ends the loop, is rightly never run.
+    elif missed := idle if input_complaint else idle & coverage.refused:
+        advice = "If it refuses made-up arguments, pass a conversation with real ones as start=."
+        yield (
+            f"The loop never ran {_listed(missed)}, so this pass does not show what happens "
+            f"when it does. {input_complaint or advice}"
+        )
+    unused = coverage.stood_in - coverage.offered.keys() - coverage.ran - {DISPATCHER}
+    if unused and (uncalled := _without_stand_in(coverage)):
+        yield (
+            f"The loop offers {_listed(uncalled)}, which the fuzzer never called: tools= has "
+            f'{_listed(unused)} instead. Use the offered names, as in tools={{"name": function}}.'
+        )
+
+
+def _idle(coverage: Coverage) -> set[str]:
+    return coverage.called - coverage.ran - {UNKNOWN_NAME}
+
+
+def _without_stand_in(coverage: Coverage) -> list[str]:
+    return [name for name, may_be_called in coverage.offered.items() if not may_be_called]
+
+
+def _listed(names: Iterable[str]) -> str:
+    return printable(", ".join(sorted(names)))
 
 
 def _shortest_of_each(results: Sequence[Results]) -> list[Failure]:
