@@ -190,6 +190,21 @@ def zeros(megabytes):
     return first + each * megabytes
 
 
+def other_compression_bombs():
+    """A gigabyte of zeros in each encoding whose package is installed."""
+    megabytes = [bytes(2**20)] * 1000
+    with suppress(ImportError):
+        import brotli
+
+        packer = brotli.Compressor(quality=2)
+        yield "brotli", packed("br", b"".join(map(packer.process, megabytes)) + packer.finish())
+    with suppress(ImportError):
+        import zstandard
+
+        packer = zstandard.ZstdCompressor().compressobj()
+        yield "zstd", packed("zstd", b"".join(map(packer.compress, megabytes)) + packer.flush())
+
+
 def ours(*entries):
     return f"loopreplay: 1\nentries: [{', '.join(entries)}]\ncomplete: true".encode()
 
@@ -210,6 +225,7 @@ def aliases(form):
 def bombs():
     long, many = "x" * 200_000, range(2, 3000)
     run = f"{{data: {{a: b, pad: {long}}}, split: a, chunks: {[0] * 5000}}}"
+    wide = ", ".join(f"k{number}: 1" for number in range(20_000))
     return {
         "aliases": aliases("[{}]"),
         "merges": aliases("{{<<: [{}]}}"),
@@ -221,6 +237,8 @@ def bombs():
         ),
         "gzip file": zeros(2000),
         "gzip body": packed("gzip", zeros(2000)),
+        **dict(other_compression_bombs()),
+        "wide merges": f"a: &a {{{wide}}}\nb: [{', '.join(['{<<: *a}'] * 5000)}]".encode(),
         "edits": ours(
             first_turn(f"{{a: {long}}}"), *(turn(n, "{extends: 1, append: {a: b}}") for n in many)
         ),
