@@ -1,4 +1,4 @@
-"""Long requests are kept in shared stretches, which must show in nothing but memory."""
+"""What is kept in memory. Long requests share their stretches, which must show in nothing else."""
 
 import copy
 import gc
@@ -7,11 +7,12 @@ import tracemalloc
 import anthropic
 import pytest
 
-from cassette.kit import recording, replaying
+from cassette.kit import record_answer, recording, replaying
 from cassette.test_size import LOOPS, converse
 from loopreplay import CassetteMiss, FakeModel, call, cassette
 from loopreplay.cassettes import read_transcript
-from support import asking
+from loopreplay.cassettes.entries import Entry
+from support import ask, asking
 
 TURNS = 120
 
@@ -85,3 +86,16 @@ def test_memory_for_each_turn_is_no_more_at_ten_times_the_turns(path):
     few, many = measured(60), measured(600)
     assert many[0] < few[0]
     assert many[1] < few[1]
+
+
+def test_closed_cassette_leaves_none_of_its_turns_in_memory(path, client):
+    def entries_alive():
+        gc.collect()
+        return sum(type(each) is Entry for each in gc.get_objects())
+
+    record_answer(path, client)
+    before = entries_alive()
+    for _ in range(3):
+        with replaying(path):
+            ask(client)
+    assert entries_alive() <= before

@@ -105,6 +105,8 @@ class Lanes:
             return task
 
         with ExitStack() as stack:
+            # The context outlives the cassette, and through a lane it would hold every turn.
+            stack.callback(self._borrowed.set, None)
             patch(stack, threading.Thread, "start", start_in_lane)
             patch(stack, ThreadPoolExecutor, "submit", submit_in_lane)
             patch(stack, asyncio.BaseEventLoop, "create_task", create_in_lane)
