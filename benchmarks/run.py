@@ -106,7 +106,7 @@ def fuzzing():
     fuzzed(counting)
     floor = floor_client("Done.")
     contenders = {"floor": partial(send, floor, 1, len(sent)), "fuzz": partial(fuzzed, real_client)}
-    report("Fuzzing, for each model request", race(contenders, 7), len(sent))
+    report("Fuzzing, for each model request", race(contenders, 15), len(sent))
 
 
 def start_up():
@@ -134,7 +134,7 @@ def growth():
             "fake": partial(faked, turns),
             "cassette": partial(_replay, f"{turns}.yaml", client, turns),
         }
-        report(f"A request of {turns} turns", race(contenders, 3), turns)
+        report(f"A request of {turns} turns", race(contenders, 7), turns)
         peaks = (f"{name} {_memory(run)[1] / turns:.1f}" for name, run in contenders.items())
         print(f"  peak kB for each turn: {', '.join(peaks)}")
 
@@ -144,7 +144,7 @@ def growth():
             "floor": lambda paths=paths: [converse(floor, 5) for _ in paths],
             "cassette": lambda paths=paths: [_replay(path, client, 5) for path in paths],
         }
-        report(f"One of {count} cassettes of 5 turns", race(contenders, 3), count)
+        report(f"One of {count} cassettes of 5 turns", race(contenders, 7), count)
         print(f"  kB kept after all of them: {_memory(contenders['cassette'])[0]:.0f}")
 
 

@@ -115,6 +115,11 @@ class Engine:
             self._protocols[protocol_type] = created
         return self._protocols[protocol_type]
 
+    def reuse_work_of(self, earlier: Engine) -> None:
+        """For one of many conversations with a loop, which repeats its tools and settings."""
+        for protocol_type, protocol in list(earlier._protocols.items()):
+            self.protocol(protocol_type).reuse_work_of(protocol)
+
     def fail(self, failure: LoopFailure) -> LoopFailure:
         """Keep the first failure, with the trace so far, whatever the loop does with it."""
         with self._lock:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from loopfakes.blocks import Result
 from loopfakes.checks.matching import Asked, Matcher, describe_run
@@ -57,11 +58,11 @@ def right_result(transcript: Transcript) -> None:
         for token in tokens_in(_written(run)):
             by_token.setdefault(token, []).append(run)
 
-    traced = False
+    traced, spellings = False, functools.cache(_spellings)
     for number, result in _results_in(transcript):
         if (asked := asked_by_id.get(result.call_id)) is None:
             continue
-        for sources in _sources_of(result, asked, by_token, matcher):
+        for sources in _sources_of(result, asked, by_token, spellings, matcher):
             traced = True
             if not any(_may_answer(run, asked, matcher) for run in sources):
                 raise Breach(
@@ -167,13 +168,17 @@ def _results_in(transcript: Transcript) -> Iterator[tuple[int, Result]]:
 
 
 def _sources_of(
-    result: Result, asked: Asked, by_token: dict[str, list[Run]], matcher: Matcher
+    result: Result,
+    asked: Asked,
+    by_token: dict[str, list[Run]],
+    spellings: Callable[[Run], list[str]],
+    matcher: Matcher,
 ) -> list[list[Run]]:
     """For each thing in the result that can be traced, the runs that could have made it."""
     if tokens := tokens_in(result.text):
         return [by_token[token] for token in tokens if token in by_token]
     # Without a token, only a result that is exactly some run's value can be traced.
-    makers = [run for run in matcher.runs if result.text in _spellings(run)]
+    makers = [run for run in matcher.runs if result.text in spellings(run)]
     return [makers] if makers and any(matcher.fits(run, asked) for run in matcher.runs) else []
 
 

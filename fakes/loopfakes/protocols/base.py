@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 from loopfakes.conversation import Reply, Request
 from loopfakes.drafts import Draft
@@ -44,6 +44,9 @@ class Protocol(ABC):
 
         Any host and path prefix may stand before a route. The body is not looked at.
         """
+
+    def reuse_work_of(self, earlier: Self) -> None:  # noqa: B027
+        """Take over what it has parsed and judged that does not depend on the replies it gave."""
 
     def decode(self, data: bytes) -> Json:
         """The JSON of a request's body. Raises `ValueError`."""

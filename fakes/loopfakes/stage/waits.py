@@ -122,21 +122,25 @@ def _replace_held_references(stack: ExitStack) -> None:
             table[key] = virtual[id(table[key])]
 
     holders = [each for each in gc.get_referrers(*_real.values()) if type(each) in (dict, tuple)]
-    for table in filter(_is_foreign_module, holders):
+    for table in filter(_is_foreign_module, filter(_is_module, holders)):
         replace_in(table)
-    held = set(map(id, holders))
-    for function in [each for each in gc.get_objects() if type(each) is FunctionType]:
-        defaults, keyword_defaults = function.__defaults__, function.__kwdefaults__
-        holds_one = id(defaults) in held or id(keyword_defaults) in held
-        if holds_one and not is_standard_library(function.__code__.co_filename):
+    # Reading every function's defaults would be slower, since each read is an audit event.
+    possible_defaults = [each for each in holders if not _is_module(each)]
+    for function in gc.get_referrers(*possible_defaults):
+        if type(function) is FunctionType and not is_standard_library(
+            function.__code__.co_filename
+        ):
+            defaults, keyword_defaults = function.__defaults__, function.__kwdefaults__
             replace_in(keyword_defaults or {})
             stack.callback(setattr, function, "__defaults__", defaults)
             function.__defaults__ = defaults and tuple(virtual.get(id(v), v) for v in defaults)
 
 
-def _is_foreign_module(holder: object) -> bool:
-    if not isinstance(holder, dict) or "__builtins__" not in holder:
-        return False
+def _is_module(holder: object) -> bool:
+    return isinstance(holder, dict) and "__builtins__" in holder
+
+
+def _is_foreign_module(holder: dict[str, Any]) -> bool:
     name = str(holder.get("__name__"))
     own = name.startswith(f"{__package__}.")
     return name in _TIMED_MODULES or not (own or name.partition(".")[0] in sys.stdlib_module_names)

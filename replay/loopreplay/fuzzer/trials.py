@@ -73,6 +73,7 @@ class Referee:
     checks: Mapping[str, Check]
     skip: frozenset[str]
     _engine_skip: set[str] = field(init=False)
+    _last_engine: Engine | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         # A rule's id says that the API accepts such requests. A finding's id only accepts the
@@ -88,6 +89,9 @@ class Referee:
         """Raises `InputError` if the loop cannot be fuzzed as it was set up."""
         adversary = Adversary(plan, self.setting)
         engine = Engine(adversary, skip=self._engine_skip, max_requests=self.terms.max_requests)
+        if self._last_engine:
+            engine.reuse_work_of(self._last_engine)
+        self._last_engine = engine
         transcript = engine.transcript
         transcript.terms = self.terms
         self.play(engine, patience)

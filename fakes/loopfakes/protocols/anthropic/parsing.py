@@ -24,6 +24,14 @@ class Parser:
         self._system = Memo(system_entry)
         self._tools = Memo(toolbox)
 
+    def reuse_work_of(self, earlier: Parser) -> None:
+        """Not its messages, whose thinking was judged against other replies."""
+        self._settings, self._system, self._tools = (
+            earlier._settings,
+            earlier._system,
+            earlier._tools,
+        )
+
     def parse(self, http: HttpRequest, endpoint: str, body: Json) -> Request:
         prompt = self._prompt(http, endpoint, as_object(body))
         tools = prompt.tools

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import Self
 from urllib.parse import unquote
 
 from loopfakes.conversation import REPLY, Reply, Request
@@ -66,6 +67,9 @@ class AnthropicMessages(Protocol):
         if http.method == "GET" and http.headers.keys() & {"anthropic-version", "x-api-key"}:
             return MODELS if _MODELS_PATH.search(http.path) else None
         return None
+
+    def reuse_work_of(self, earlier: Self) -> None:
+        self._parser.reuse_work_of(earlier._parser)
 
     def decode(self, data: bytes) -> Json:
         return self._decoder(data)
