@@ -7,7 +7,6 @@ no limit on nesting or on what aliases expand to.
 from __future__ import annotations
 
 import re
-import sys
 from typing import Any
 
 import yaml
@@ -46,6 +45,7 @@ class Reader:
         self._deepest = 0
         self._anchors: dict[str, tuple[Json, int, int] | None] = {}  # data, size and height
         self._plain: dict[str, Json] = {}
+        self._keys: dict[str, str] = {}  # so that each is kept once
         self._merges: list[tuple[JsonObject, list[JsonObject]]] = []
 
     def read(self, text: str) -> Json:
@@ -115,7 +115,7 @@ class Reader:
             if event.anchor is not None:
                 self._anchored(event, depth)
             self._size += len(event.value) + _NODE_BYTES
-            return sys.intern(event.value)
+            return self._keys.setdefault(event.value, event.value)
         if not isinstance(name := self._node(event, depth), str):
             raise Refusal(event, "a key must be text")
         return name
