@@ -117,7 +117,7 @@ def start_up():
         "without the plugin": partial(run, command),
         "with it": partial(run, [*command, "-p", "loopreplay"]),
     }
-    report("pytest start-up", race(contenders, 31))
+    report("pytest start-up", race(contenders, 101))
 
 
 def growth():
