@@ -8,8 +8,15 @@ from contextlib import ExitStack
 
 def patch(stack: ExitStack, owner: object, name: str, value: object) -> None:
     """`owner` is a module or the class that itself defines `name`."""
-    stack.callback(setattr, owner, name, vars(owner)[name])
+    original = vars(owner)[name]
+
+    def restore() -> None:
+        # Plugins such as pytest-socket patch the same names, and need not leave in order.
+        if vars(owner)[name] is value:
+            setattr(owner, name, original)
+
     setattr(owner, name, value)
+    stack.callback(restore)
 
 
 def default_variable(stack: ExitStack, name: str, value: str) -> None:

@@ -60,6 +60,15 @@ HOP_HEADERS = frozenset(
 )
 
 
+def folded_headers(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """By lower-case name, with the values of a repeated header joined."""
+    headers: dict[str, str] = {}
+    for name, value in pairs:
+        name = name.lower()
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    return headers
+
+
 class Forward:
     """The answer "send it on": the end that does I/O passes the request along, and copies the
     response in here as it reaches the loop."""

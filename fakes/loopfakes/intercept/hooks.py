@@ -11,6 +11,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
+from loopfakes.patching import patch
+
 Function = Callable[..., Any]
 Wrap = Callable[[Function], Function]
 
@@ -35,12 +37,4 @@ def install_hooks(stack: ExitStack) -> None:
 
 def _install(stack: ExitStack, owner: object, name: str, wrap: Wrap) -> None:
     original = vars(owner)[name]
-    wrapper = functools.wraps(original)(wrap(original))
-    setattr(owner, name, wrapper)
-    stack.callback(_restore, owner, name, wrapper, original)
-
-
-def _restore(owner: object, name: str, wrapper: Function, original: Function) -> None:
-    # Plugins such as pytest-socket patch the same names, and need not leave in order.
-    if vars(owner)[name] is wrapper:
-        setattr(owner, name, original)
+    patch(stack, owner, name, functools.wraps(original)(wrap(original)))

@@ -14,7 +14,7 @@ from loopfakes.intercept.layers import Layer, active
 from loopfakes.intercept.providers import is_a_lookalike, is_a_trace_upload
 from loopfakes.intercept.sdks import FAILURE_EXTENSION
 from loopfakes.protocols import route
-from loopfakes.wire import HOP_HEADERS, Forward, HttpRequest, HttpResponse
+from loopfakes.wire import HOP_HEADERS, Forward, HttpRequest, HttpResponse, folded_headers
 
 # The user's own application, called in process. It may well have a route like a provider's.
 _APP_TRANSPORTS = frozenset({"ASGITransport", "WSGITransport", "_TestClientTransport"})
@@ -133,10 +133,9 @@ def _as_it_stands(request: Any, library: ModuleType) -> HttpRequest:
     """With its body only if that is in memory: reading a tool's upload would use it up."""
     url = request.url
     path, _, query = url.raw_path.decode("ascii").partition("?")
-    headers: dict[str, str] = {}
-    for raw_name, raw_value in request.headers.raw:
-        name, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1")
-        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    headers = folded_headers(
+        (name.decode("latin-1"), value.decode("latin-1")) for name, value in request.headers.raw
+    )
     origin = f"{url.scheme}://{url.netloc.decode('ascii')}"
     body = request.read() if isinstance(request.stream, library.ByteStream) else b""
     return HttpRequest(request.method, origin, path, query, headers, body)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from typing import BinaryIO
 
-from loopfakes.wire import MAX_BODY_BYTES, HttpRequest
+from loopfakes.wire import MAX_BODY_BYTES, HttpRequest, folded_headers
 
 PIECE_BYTES = 1024 * 1024
 
@@ -67,11 +67,7 @@ def _read_fields(client: BinaryIO) -> dict[str, str]:
     pairs = _HEADER_LINE.findall(b"".join(lines).decode("latin-1"))
     if len(pairs) != len(lines):
         raise Unreadable(400, "A line among the headers is not of the form `name: value`.")
-    fields: dict[str, str] = {}
-    for name, value in pairs:
-        name, value = name.lower(), value.rstrip(" \t")
-        fields[name] = f"{fields[name]}, {value}" if name in fields else value
-    return fields
+    return folded_headers((name, value.rstrip(" \t")) for name, value in pairs)
 
 
 def _read(client: BinaryIO, size: int) -> bytes:
