@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from loopfakes.protocols.anthropic import tokens
 from loopfakes.protocols.anthropic.entries import SERVER, Entry
@@ -64,6 +65,11 @@ class Prompt:
             return self.tools.types
         added = toolbox([tool.get("definition") for _, tool in self.tool_changes])
         return self.tools.types | added.types
+
+    @property
+    def open_turn(self) -> list[Entry]:
+        """The model's messages that end the request, latest first."""
+        return list(takewhile(lambda entry: entry.role == "assistant", reversed(self.entries)))
 
     @property
     def waiting_server_calls(self) -> list[tuple[int, Part]]:

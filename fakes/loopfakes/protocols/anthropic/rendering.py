@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 
 from loopfakes.blocks import Block, Call
 from loopfakes.conversation import Reply, Request, Usage
@@ -61,7 +60,9 @@ def render(
 def _compose(draft: Draft, request: Request, cached: Cached, entropy: Entropy) -> JsonObject:
     prompt: Prompt = request.parsed
     content = wire_content(draft, prompt, entropy)
-    calls = any(block["type"] == "tool_use" for block in content) or _resumes_after_a_call(prompt)
+    calls = any(block["type"] == "tool_use" for block in content)
+    if request.latitude.resumes:  # the stop reason is that of the whole turn
+        calls |= any(entry.call_ids for entry in prompt.open_turn)
     stop = draft.stop or ("tool_use" if calls else "end_turn")
     sequence = draft.stop_sequence or next(iter(request.latitude.stop_sequences), None)
     return {
@@ -75,14 +76,6 @@ def _compose(draft: Draft, request: Request, cached: Cached, entropy: Entropy) -
         "stop_details": stop_details(stop, prompt.settings, entropy),
         "usage": server_tool_usage(content) | usage_of(draft, prompt, cached),
     }
-
-
-def _resumes_after_a_call(prompt: Prompt) -> bool:
-    """The stop reason is that of the whole turn."""
-    if not prompt.settings.resumable:
-        return False
-    turn = takewhile(lambda entry: entry.role == "assistant", reversed(prompt.entries))
-    return any(entry.call_ids for entry in turn)
 
 
 def _stream(

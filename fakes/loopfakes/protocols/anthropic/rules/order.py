@@ -39,15 +39,6 @@ class _Stages(NamedTuple):
     tools: list[Violation]
     settings: list[Violation]
 
-    def passes(self, *checks: tuple[list[Violation], Iterator[Violation]]) -> bool:
-        """Add what each check finds to its stage."""
-        passed = True
-        for stage, faults in checks:
-            for fault in faults:
-                stage.append(fault)
-                passed = False
-        return passed
-
 
 def violations(
     request: Request, stored: Threads, replies: Replies, context_window: int | None
@@ -84,29 +75,39 @@ def _local_violations(prompt: Prompt, body: Json) -> _Stages:
     found, settings = _Stages([], [], [], [], []), prompt.settings
     version = settings.api_version
     if not settings.sound:
-        settings.sound = found.passes(
+        settings.sound = _passes(
             (found.shapes, shapes.request_shape(prompt, body)),
             (found.settings, json_schemas.format_schema(settings)),
             (found.settings, thinking.thinking_settings(settings)),
             (found.settings, parameters.limits(settings)),
         )
-    if prompt.system.sound_in != version and found.passes(
+    if prompt.system.sound_in != version and _passes(
         (found.shapes, shapes.system_shape(prompt)), (found.text, content.blank_system(prompt))
     ):
         prompt.system.sound_in = version
     for index, entry in enumerate(prompt.entries):
         if entry.sound_in != version and index >= prompt.inherited:
             path = prompt.path(index)
-            if found.passes(
+            if _passes(
                 (found.shapes, shapes.message_shape(entry, path, prompt)),
                 (found.roles, content.blocks_of_role(entry, path, prompt)),
                 (found.text, content.empty_content(entry, path)),
             ):
                 entry.sound_in = version
-    if prompt.tools.sound_for != prompt.model.id and found.passes(
+    if prompt.tools.sound_for != prompt.model.id and _passes(
         (found.shapes, shapes.tool_shapes(prompt)),
         (found.tools, tools.tool_list(prompt)),
         (found.tools, json_schemas.tool_schemas(prompt)),
     ):
         prompt.tools.sound_for = prompt.model.id
     return found
+
+
+def _passes(*checks: tuple[list[Violation], Iterator[Violation]]) -> bool:
+    """Add what each check finds to its stage."""
+    passed = True
+    for stage, faults in checks:
+        for fault in faults:
+            stage.append(fault)
+            passed = False
+    return passed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import groupby, takewhile
+from itertools import groupby
 
 from loopfakes.protocols.anthropic.entries import SERVER, Entry
 from loopfakes.protocols.anthropic.prompt import Prompt
@@ -114,10 +114,9 @@ def _ends_in_server_result(entry: Entry) -> bool:
 
 def _goes_on(prompt: Prompt, replies: Replies) -> bool:
     """Whether the last turn is the model's own, sent back for it to go on with or sum up."""
-    turn = takewhile(lambda entry: entry.role == "assistant", reversed(prompt.entries))
     return (
         prompt.settings.resumable
         or bool(prompt.body.get("compaction"))
-        or any(entry.traits & {SERVER, "compaction"} for entry in turn)
+        or any(entry.traits & {SERVER, "compaction"} for entry in prompt.open_turn)
         or replies.was_paused(prompt.entries[-1])
     )
