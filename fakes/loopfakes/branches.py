@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from loopfakes.conversation import Reply, Request
 from loopfakes.errors import ScriptError
@@ -56,8 +56,13 @@ class Branch:
         except Exception as problem:
             raise ScriptError(f"The function given to .when() raised {problem!r}.") from problem
 
-    def cursor_for(self, request: Request) -> Cursor:
-        cursor = self._continued_by(request) or Cursor(self.steps)
+    def cursor_for(self, request: Request, retries: int) -> Cursor:
+        cursor = self._continued_by(request)
+        if cursor is None:
+            # Nothing waits for a retry after a timeout, nor for one whose place a twin took.
+            cursor = Cursor(self.steps)
+            for _ in self.steps[:retries]:
+                cursor.take()
         if queue := self._waiting.get(cursor.waiting_for):
             queue.remove(cursor)
             if not queue:
@@ -70,7 +75,6 @@ class Branch:
             self._by_reply[mark] = cursor
         if not reply.whole or not (reply.calls or reply.text.strip()):
             cursor.waiting_for = _same_again(request)
-            self._by_reply[cursor.waiting_for] = replace(cursor, waiting_for=None)
         elif not reply.calls:
             cursor.waiting_for = _holding(request, len(request.messages), reply.text)
         if cursor.waiting_for is not None:
@@ -90,9 +94,7 @@ class Branch:
             for mark in _marks(request, [call.id for call in message.calls], message.text):
                 if mark in self._by_reply:
                     return self._by_reply[mark]
-        # A twin's first request looks like the retry that was waited for, and took its place.
-        after_fault = self._by_reply.get(_same_again(request)) if request.retry else None
-        return replace(after_fault) if after_fault else None
+        return None
 
 
 def _marks(request: Request, call_ids: list[str], text: str) -> Iterator[Hashable]:

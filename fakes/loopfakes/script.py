@@ -14,6 +14,7 @@ from loopfakes.conversation import REPLY, Reply, Request
 from loopfakes.drafts import Draft, evaluate, resolve
 from loopfakes.engine import Responder
 from loopfakes.errors import ScriptError
+from loopfakes.step_arguments import refuse_async
 from loopfakes.step_source import source_of
 from loopfakes.steps import ForeverStep, Step, checked
 from loopfakes.tools.targets import DISPATCHER
@@ -38,6 +39,7 @@ class Script(Responder):
     def add_branch(self, match: Match, steps: Iterable[Step]) -> None:
         if not isinstance(match, str) and not callable(match):
             raise ScriptError(f".when() takes text or a function of the request, not {match!r}.")
+        refuse_async(match)
         self._branches.append(Branch(match, _reachable([*map(checked, steps)])))
 
     @contextmanager
@@ -69,7 +71,7 @@ class Script(Responder):
             return None
         branch = next((branch for branch in self._branches if branch.matches(request)), None)
         with self._lock:
-            cursor = branch.cursor_for(request) if branch else self._main
+            cursor = branch.cursor_for(request, _retries(http)) if branch else self._main
             step, repeated = cursor.take()
         if step is None:
             step, repeated = (self._fallback if self._default is None else self._default), True
@@ -95,11 +97,13 @@ class Script(Responder):
         if left and isinstance(left[-1], ForeverStep) and self._main.position:
             left.pop()  # "every later request" may be none
         if left and not self.leftovers_excused:
+            advice = "If the loop is right to stop there, take the rest out of the script."
+            if not self._main.position:
+                advice = "No request reached the script. Check that the loop ran and used the fake."
             raise ScriptError(
                 f"The loop stopped after {self._main.position} of the script's "
                 f"{len(self._main.steps)} steps. The first one left is "
-                f"{clipped(source_of(left[0]), 200)}.\n"
-                "If the loop is right to stop there, take the rest out of the script."
+                f"{clipped(source_of(left[0]), 200)}.\n{advice}"
             )
 
     def _require_tools_for(self, draft: Draft) -> None:
@@ -112,6 +116,12 @@ class Script(Responder):
                     "in tools=, so it would really run.\n"
                     "Pass it as FakeModel(tools=...) or @pytest.mark.fake_model(tools=...)."
                 )
+
+
+def _retries(http: HttpRequest) -> int:
+    """How often the SDK has sent this request before."""
+    count = http.headers.get("x-stainless-retry-count", "")
+    return int(count[:9]) if count.isdecimal() else 0
 
 
 def _reachable(steps: list[Step]) -> list[Step]:
@@ -129,6 +139,6 @@ def _ran_out(cursor: Cursor, branch: Branch | None) -> ScriptError:
     return ScriptError(
         f"{which} ran out: it has {len(cursor.steps)} step{'s' * (len(cursor.steps) != 1)}, and "
         "the loop asked for another reply.\n"
-        "If the loop is right to ask, add a step, end with forever(...), or pass default=. "
-        "The SDK's retries take steps too."
+        "If the loop is right to ask, add a step, end with forever(...), or give FakeModel a "
+        "default=. The SDK's retries take steps too."
     )

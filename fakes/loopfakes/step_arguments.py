@@ -1,7 +1,8 @@
-"""Checks on the numbers and exceptions that steps are built from. Each raises `ScriptError`."""
+"""Checks on the values that steps are built from. Each raises `ScriptError`."""
 
 from __future__ import annotations
 
+from inspect import iscoroutinefunction
 from math import isfinite
 
 from loopfakes.errors import ScriptError
@@ -30,3 +31,10 @@ def as_exception(error: object) -> BaseException:
         raise ScriptTypeError(
             f"raises() needs an instance of {error.__name__}: {problem}"
         ) from None
+
+
+def refuse_async(function: object) -> None:
+    if iscoroutinefunction(function):
+        raise ScriptError(
+            f"A function of the request is not awaited, so {function!r} must be a plain one."
+        )

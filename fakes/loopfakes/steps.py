@@ -13,7 +13,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from loopfakes.blocks import Block, Call, Raw, Text, Think
 from loopfakes.conversation import STOP_REASONS, Request, Usage
 from loopfakes.errors import ScriptError
-from loopfakes.step_arguments import as_number
+from loopfakes.step_arguments import as_number, refuse_async
 from loopfakes.wire import Json, JsonObject, parse_json
 
 
@@ -148,6 +148,7 @@ def checked(step: object) -> Step:
     if any(step is builder for builder in (call, think, reply, cut, error, drop, slow, forever)):
         raise ScriptError(f"{getattr(step, '__name__', '')} is not a step until it is called.")
     if callable(step) and not isinstance(step, type):
+        refuse_async(step)
         return step
     hint = " Pass the steps one by one, as in script(*steps)." * isinstance(step, list | tuple)
     raise ScriptError(

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from loopreplay import FakeModel, ScriptError, call, cut, error
+from loopreplay import FakeModel, ScriptError, call, cut, error, slow
 from support import ask, asking, run_loop, text_of
 
 
@@ -52,6 +52,28 @@ def test_interleaved_twins_without_calls_keep_their_own_places(client):
 def test_twins_all_get_past_a_fault_in_the_first_turn(client):
     with FakeModel().when("Task", error(429), "Done."), ThreadPoolExecutor(8) as pool:
         assert set(pool.map(lambda _: ask(client, "Task"), range(40))) == {"Done."}
+
+
+@pytest.mark.parametrize("before", [[], [error(429)], [slow("Later.", 5)]])
+def test_retry_after_a_timeout_continues(client, before):
+    with FakeModel().when("Task", *before, slow("Late.", 5), "In time."):
+        assert ask(client.with_options(timeout=0.01), "Task") == "In time."
+
+
+def test_async_function_is_refused_as_a_match_and_as_a_step():
+    async def never(request):
+        return False
+
+    with pytest.raises(ScriptError, match="not awaited"):
+        FakeModel().when(never, "Hi.")
+    with pytest.raises(ScriptError, match="not awaited"):
+        FakeModel(never)
+
+
+def test_script_that_no_request_reached_says_so(client):
+    unreached = pytest.raises(ScriptError, match="No request reached the script")
+    with unreached, FakeModel("Main.").when("Task", "Side."):
+        ask(client, "Task")
 
 
 def test_asking_again_after_a_cut_reply_continues(client):
