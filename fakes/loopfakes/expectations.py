@@ -21,10 +21,17 @@ def expect(
 ) -> None:
     __tracebackhide__ = True
     forbidden = list(map(_as_call, [never] if isinstance(never, Call | str) else never))
-    problems = [
-        *_missing(transcript.calls, list(map(_as_call, calls))),
-        *_forbidden(transcript.calls, forbidden),
-    ]
+    expected = list(map(_as_call, calls))
+    tools = [tool for request in transcript.requests for tool in request.tools]
+    visible = {tool.name for tool in tools if not tool.server}.union(transcript.tool_names)
+    offered = {tool.name for tool in tools}
+    for call in (*expected, *forbidden):
+        if call.name in offered - visible:
+            raise ValueError(
+                f"expect() sees only the calls that the loop runs, and the provider runs "
+                f"{printable(call.name)}. Look for its blocks in str(transcript)."
+            )
+    problems = [*_missing(transcript.calls, expected), *_forbidden(transcript.calls, forbidden)]
     sent = sum(not request.retry for request in transcript.requests)
     if max_requests is not None and sent > max_requests:
         problems.append(f"the loop sent {sent} requests, over the limit of {max_requests}.")
@@ -34,9 +41,7 @@ def expect(
     if problems:
         lines = "\n".join(f"expect failed: {problem}" for problem in problems)
         raise traced(LoopFailure(lines, check="expect"), transcript)
-    offered = {tool.name for request in transcript.requests for tool in request.tools}
-    known = offered.union(transcript.tool_names)
-    if offered and (unknown := [call.name for call in forbidden if call.name not in known]):
+    if offered and (unknown := [call.name for call in forbidden if call.name not in visible]):
         message = f"never= names {printable(unknown[0])}, which no request offers. Is it misspelt?"
         warnings.warn(message, LoopWarning, stacklevel=3)
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from loopreplay import FakeModel, LoopFailure, call, error
-from support import run_loop
+from support import ask, run_loop
 
 
 @pytest.fixture
@@ -42,3 +42,12 @@ def test_unmet_expectation_fails_with_the_trace(conversation, calls, options, wo
     with pytest.raises(LoopFailure, match=re.escape(words)) as raised:
         conversation.expect(*calls, **options)
     assert str(conversation) in str(raised.value)
+
+
+def test_tool_that_the_provider_runs_cannot_be_expected_or_forbidden(client):
+    with FakeModel("Done.") as model:
+        ask(client, tools=[{"type": "web_search_20250305", "name": "web_search"}])
+    with pytest.raises(ValueError, match="the provider runs web_search"):
+        model.transcript.expect(never="web_search")
+    with pytest.raises(ValueError, match="the provider runs web_search"):
+        model.transcript.expect("web_search")
