@@ -76,6 +76,11 @@ def _json_lines(text: str) -> Iterator[int]:
 def _step(entry: Json) -> Any:
     if isinstance(entry, str):
         return entry
+    if isinstance(entry, dict) and len(entry) > 1 and (first := next(iter(entry))) in _BUILDERS:
+        raise ScriptError(
+            f"A step has one key, and this has {clipped(', '.join(map(str, entry)))}. "
+            f"Indent the arguments under `{first}:`, and start each step with `- `."
+        )
     if not isinstance(entry, dict) or len(entry) != 1:
         raise ScriptError(
             f"{clipped(repr(entry))} is not a step. A step is a string (put numbers in quotes), "
@@ -103,11 +108,17 @@ def _options(step: str, value: Json, main: str, *others: str, required: int = 1)
     for name in names[:required]:
         if value.get(name) is None:
             raise ScriptError(f"`{step}` needs `{name}`.")
-    return {
-        key: _step(given) if key in ("step", "after") else given
-        for key, given in value.items()
-        if given is not None
-    }
+    return {key: _option(key, given) for key, given in value.items() if given is not None}
+
+
+def _option(name: str, value: Json) -> Any:
+    if name in ("step", "after"):
+        return _step(value)
+    if name in ("silent", "redacted") and isinstance(value, str):  # `no` was kept as text
+        if value.lower() not in yaml.SafeLoader.bool_values:
+            raise ScriptError(f"`{name}` is true or false, not {clipped(repr(value))}.")
+        return yaml.SafeLoader.bool_values[value.lower()]
+    return value
 
 
 def _call(value: Json) -> Step:

@@ -71,6 +71,12 @@ def test_yaml_look_alikes_stay_text(read):
     assert read("- 'error:500'") == ["error:500"]
 
 
+@pytest.mark.parametrize(("word", "meant"), [("no", False), ("'false'", False), ("Yes", True)])
+def test_switch_written_as_a_word_means_that_word(read, word, meant):
+    text = f"- drop: {{step: a, silent: {word}}}\n- think: {{redacted: {word}}}"
+    assert read(text) == [drop("a", silent=meant), think(redacted=meant)]
+
+
 @pytest.mark.parametrize(
     "value",
     [
@@ -95,6 +101,8 @@ def test_aliases_merges_and_tags_mean_what_they_do_to_pyyaml(read, value):
         ("- 42", "put numbers in quotes"),
         ("- call: {args: {}}", "needs `name`"),
         ("- call: {name: a, arguments: {}}", "no option 'arguments'"),
+        ("- call: a\n  args: {}", "has call, args. Indent the arguments under `call:`"),
+        ("- drop: {step: a, silent: never}", "`silent` is true or false"),
         ("- slow: Late.", "needs `seconds`"),
         ("- forever: a\n- b", "line 2: step 2: It comes after `forever`"),
         ("- call: a\n  call: b", "line 2: the key call occurs twice"),
