@@ -9,7 +9,7 @@ import pytest
 
 from cassette.kit import record_answer, recording, replaying
 from cassette.test_size import LOOPS, converse
-from loopreplay import CassetteMiss, FakeModel, call, cassette
+from loopreplay import CassetteMiss, FakeModel, call, forever
 from loopreplay.cassettes import read_transcript
 from loopreplay.cassettes.entries import Entry
 from support import ask, asking
@@ -77,15 +77,15 @@ def kept_for_each_turn(turns, opened):
 @pytest.mark.slow
 def test_memory_for_each_turn_is_no_more_at_ten_times_the_turns(path):
     def measured(turns):
-        with FakeModel(default="Go on.", max_requests=None), cassette(path, record="all"):
-            count(turns)
-        faked = kept_for_each_turn(turns, FakeModel(default="Go on.", max_requests=None))
-        return faked, kept_for_each_turn(turns, replaying(path))
+        faked = FakeModel(default="Go on.", max_requests=None)
+        blocks = faked, recording(path, forever("Go on.")), replaying(path)
+        return [kept_for_each_turn(turns, opened) for opened in blocks]
 
     measured(1)  # imports and caches
     few, many = measured(60), measured(600)
     assert many[0] < few[0]
     assert many[1] < few[1]
+    assert many[2] < few[2]
 
 
 def test_closed_cassette_leaves_none_of_its_turns_in_memory(path, client):

@@ -163,6 +163,7 @@ class Deck:
 
     def _put_on_tape(self, entry: Entry, recorded: Entry | None) -> None:
         if self.records:
+            entry.put_away()
             self._tape.entries.append(entry)
             if recorded is not None:
                 self._copies[recorded] = entry

@@ -115,9 +115,12 @@ class Masks:
         def masked(value: Json) -> Json:
             return with_texts(value, self.conceal, done)
 
+        def by_item(value: Json) -> Json:  # or `done` would keep each request's whole history
+            return list(map(masked, value)) if isinstance(value, list) else masked(value)
+
         def by_field(value: Json) -> Json:  # the names at the top are the API's, or the format's
             is_object = isinstance(value, dict)
-            return {k: masked(item) for k, item in value.items()} if is_object else masked(value)
+            return {k: by_item(item) for k, item in value.items()} if is_object else masked(value)
 
         copies: dict[Entry | None, Entry] = {}
         for entry in entries:
@@ -133,6 +136,7 @@ class Masks:
                 after=copies.get(entry.after),
                 inside=copies.get(entry.inside),
             )
+            copies[entry].put_away()
         return list(copies.values())
 
     def _filling(self, found: re.Match[str]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from loopfakes.protocols.memo import Memo
 from loopfakes.wire import Json, JsonObject
@@ -30,7 +31,7 @@ class _Writer:
         self._turns: dict[Entry | None, int] = {}
         self._runs: dict[Entry | None, int] = {}
         self._last_turn: Entry | None = None
-        self._bodies: dict[Entry, JsonObject] = {}
+        self._copies: dict[Entry, Entry] = {}  # in which equal items are one object
         self._latest: dict[tuple[str, str], Entry] = {}  # by protocol and route
         self._added_by: dict[int, Entry] = {}  # by the id of a list's item
         self._by_content = Memo(lambda item: item)
@@ -69,26 +70,29 @@ class _Writer:
         return {"extends": self._turns[base], **headers, **changes}
 
     def _nearest(self, entry: Entry) -> tuple[Entry | None, Edits]:
-        body = self._bodies[entry] = {
+        body = {
             name: list(map(self._shared, value)) if isinstance(value, list) else value
             for name, value in entry.sent.items()
         }
-        tried = [(base, edits_between(self._bodies[base], body)) for base in self._bases(entry)]
+        bases = self._bases(entry, body)
+        tried = [(base, edits_between(self._copies[base].sent, body)) for base in bases]
+        self._copies[entry] = replace(entry, sent=body)
+        self._copies[entry].put_away()
         self._latest[entry.name, entry.target] = entry
         for items in _lists(body):
             self._added_by.update((id(item), entry) for item in items[-_NEWEST_ITEMS:])
         usable = [(base, edits) for base, edits in tried if edits is not None]
         return min(usable, key=lambda pair: pair[1].size) if usable else (None, Edits())
 
-    def _bases(self, entry: Entry) -> list[Entry]:
+    def _bases(self, entry: Entry, body: JsonObject) -> list[Entry]:
         bases = [entry.after, self._latest.get((entry.name, entry.target))]
-        for items in _lists(self._bodies[entry]):
+        for items in _lists(body):
             holders = filter(None, map(self._added_by.get, map(id, reversed(items))))
             bases += itertools.islice(holders, _BASES_TRIED)
         return [
             base
             for base in dict.fromkeys(bases)
-            if base and base in self._bodies
+            if base and base in self._copies
             if (base.name, base.target) == (entry.name, entry.target)
         ]
 
