@@ -82,25 +82,28 @@ def shared_start(one: Json, other: Json) -> int:
 
 
 def with_texts(
-    value: Json, change: Callable[[str], str], done: dict[int, tuple[Json, Json]] | None = None
+    value: Json,
+    change: Callable[[str], str],
+    done: dict[int, tuple[Json, Json]] | None = None,
+    number: Callable[[float], Json] = float,
 ) -> Json:
-    """A copy with `change` applied to every string, key and run of bytes.
+    """A copy with `change` applied to every string, key and run of bytes, and `number` to floats.
 
     With `done`, a value that occurs many times is copied once, and the copies share it too.
     """
-    if isinstance(value, bytes):
-        return change(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-    if not isinstance(value, str | list | dict):
-        return value
     if done is not None and id(value) in done:
         return done[id(value)][1]
     copy: Json
     if isinstance(value, str):
         copy = change(value)
+    elif isinstance(value, dict):
+        copy = {change(key): with_texts(item, change, done, number) for key, item in value.items()}
     elif isinstance(value, list):
-        copy = [with_texts(item, change, done) for item in value]
+        copy = [with_texts(item, change, done, number) for item in value]
+    elif isinstance(value, bytes):
+        copy = change(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
     else:
-        copy = {change(key): with_texts(item, change, done) for key, item in value.items()}
+        return number(value) if isinstance(value, float) else value
     if done is not None:
         done[id(value)] = value, copy  # holding the value keeps its id from being used again
     return copy

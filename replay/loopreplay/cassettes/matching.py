@@ -121,19 +121,8 @@ class Matcher:
     ) -> Essence:
         for path in ignored:
             item = replaced(item, path, REMOVED)
-        plain = self._plain(storage.plain_item(name, item))
+        plain = with_texts(storage.plain_item(name, item), self._plain_text, number=_plain_number)
         return Essence(plain, _digest(unordered(plain).encode()))
-
-    def _plain(self, value: Json) -> Json:
-        if isinstance(value, str):
-            return self._plain_text(value)
-        if isinstance(value, dict):
-            return {self._plain_text(key): self._plain(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._plain(item) for item in value]
-        if isinstance(value, float) and value.is_integer():
-            return int(value)  # JavaScript writes 1 where Python writes 1.0
-        return with_texts(value, self._plain_text) if isinstance(value, bytes) else value
 
     def _without_secret_or_ignored(self, text: str) -> str:
         text = self._masks.hide(text)
@@ -156,6 +145,10 @@ def _fields(entry: Entry, target: str) -> JsonObject:
             "body": entry.sent,
         }
     return entry.sent if isinstance(entry.sent, dict) else {"body": entry.sent}
+
+
+def _plain_number(number: float) -> float:
+    return int(number) if number.is_integer() else number  # JavaScript writes 1.0 as 1
 
 
 def _digest(data: bytes) -> bytes:
