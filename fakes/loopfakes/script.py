@@ -24,7 +24,7 @@ from loopfakes.wire import HttpRequest
 
 class Script(Responder):
     def __init__(self, default: Step | None = None, *, tool_names: Collection[str] = ()) -> None:
-        self.leftovers_excused = False  # a cassette or the fuzzer answered in this script's place
+        self.leftovers_excused = False  # behind a cassette or the fuzzer, or in a server
         self._default = None if default is None else checked(default)
         self._fallback: Step | None = None
         self._tool_names = tool_names

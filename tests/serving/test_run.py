@@ -39,6 +39,13 @@ def node():
 def test_program_gets_the_scripted_reply(run):
     result = run("- Hi.", sys.executable, "-c", ASK)
     assert (result.returncode, result.stdout) == (0, "Hi.\n")
+    assert "no request" not in result.stderr
+
+
+def test_program_that_never_asks_the_fake_gets_a_warning():
+    result = cli("run", "--", sys.executable, "-c", "pass")
+    assert result.returncode == 0
+    assert "sent the fake no request" in result.stderr
 
 
 def test_step_left_over_exits_1_with_the_trace(run):

@@ -199,6 +199,16 @@ def test_signal_stops_the_server_cleanly_with_a_client_connected(number):
         assert (process.wait(60), process.stderr.read()) == (0, "")
 
 
+@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+def test_each_client_of_a_script_is_told_its_own_failure_and_the_first_is_printed(tmp_path):
+    (tmp_path / "empty.yaml").write_text("[]")
+    with server("--script", tmp_path / "empty.yaml") as (url, process), connect(url) as connection:
+        post(connection, "{")
+        assert "ran out" in post(connection, json.dumps(asking()))[1]["error"]["message"]
+        process.terminate()
+        assert "turn 1  refused with HTTP 400" in process.stderr.read()
+
+
 def test_port_in_use_is_one_clear_message(url):
     port = urlsplit(url).port
     assert_refused(cli("serve", "--port", port), f"Port {port} is already in use")

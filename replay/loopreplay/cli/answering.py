@@ -15,6 +15,7 @@ from loopfakes.script import Script
 from loopfakes.script_file import read_script
 from loopfakes.server.upstream import Upstream
 from loopfakes.skipping import skipped
+from loopfakes.trace import traced
 from loopfakes.transcript import Transcript
 
 _TURNS_KEPT_BY_A_SERVER = 200
@@ -49,7 +50,6 @@ def answering(
     from loopreplay.cassettes.proxy import open_for_server
 
     api = None if upstream is None else Upstream(upstream)
-    engine_type = _ServersEngine if for_ever else Engine
     deck = open_for_server(
         cassette,
         record=record,
@@ -57,9 +57,7 @@ def answering(
         for_ever=for_ever,
         ignore=ignore or [],
         redact=redact or [],
-        make_engine=lambda responder: engine_type(
-            responder, skip=skipped(skip or []), transcript=_transcript(for_ever)
-        ),
+        make_engine=lambda responder: _engine(responder, skipped(skip or []), for_ever),
     )
     return Source(deck.engine, deck.running, api if deck.records else None)
 
@@ -69,23 +67,18 @@ def _scripted(script: Path | None, skip: frozenset[str], for_ever: bool) -> Sour
     if script:
         responder = Script()
         responder.extend(read_script(script))
-    is_bounded = script and not for_ever and "bounded" not in skip
-    limit = _REQUESTS_OF_A_SCRIPTED_RUN if is_bounded else None
-    engine = Engine(responder, skip=skip, max_requests=limit, transcript=_transcript(for_ever))
+        responder.leftovers_excused = for_ever
+    limit = _REQUESTS_OF_A_SCRIPTED_RUN if script and "bounded" not in skip else None
+    engine = _engine(responder, skip, for_ever, limit)
+    return Source(engine, nullcontext if for_ever and not script else engine.concluding)
+
+
+def _engine(
+    responder: Responder, skip: frozenset[str], for_ever: bool, limit: int | None = None
+) -> Engine:
     if not for_ever:
-        return Source(engine, engine.concluding)
-    return Source(engine, (lambda: _printing_failure(engine)) if script else nullcontext)
-
-
-def _transcript(for_ever: bool) -> Transcript:
-    return Transcript(keep=_TURNS_KEPT_BY_A_SERVER if for_ever else None)
-
-
-@contextmanager
-def _printing_failure(engine: Engine) -> Iterator[None]:
-    yield
-    if engine.failure:
-        print(engine.failure, file=sys.stderr)
+        return Engine(responder, skip=skip, max_requests=limit)
+    return _ServersEngine(responder, skip=skip, transcript=Transcript(keep=_TURNS_KEPT_BY_A_SERVER))
 
 
 class _ServersEngine(Engine):
@@ -94,7 +87,8 @@ class _ServersEngine(Engine):
     _first: LoopFailure | None = None
 
     def fail(self, failure: LoopFailure) -> LoopFailure:
-        self._first = self._first or failure
+        if self._first is None:
+            self._first = failure if failure.transcript else traced(failure, self.transcript)
         return failure
 
     @contextmanager

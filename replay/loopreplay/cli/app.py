@@ -31,8 +31,12 @@ def demo() -> None:
 
 
 app.command()(serving.serve)
-app.command(context_settings={"allow_interspersed_args": False})(serving.run)
-app.command(cls=fuzzing.FuzzCommand)(fuzzing.fuzz)
+app.command(options_metavar="[OPTIONS] --", context_settings={"allow_interspersed_args": False})(
+    serving.run
+)
+app.command(
+    cls=fuzzing.FuzzCommand, short_help="Find the shortest conversation that breaks a loop."
+)(fuzzing.fuzz)
 app.command()(reading.show)
 app.command()(reading.diff)
 app.command()(reading.stats)

@@ -20,7 +20,7 @@ def show(
     as_json: AsJson = False,
     html: Annotated[Path | None, typer.Option(metavar="OUT", help="Write it as a page.")] = None,
 ) -> None:
-    """Show a cassette turn by turn, with totals and what deserves a look."""
+    """Show a cassette turn by turn, with totals and notes."""
     from loopreplay.cassettes import read_transcript
     from loopreplay.reports.observations import observations
     from loopreplay.reports.page import section_of, write_page
@@ -79,7 +79,7 @@ def stats(
     paths: Annotated[list[Path], typer.Argument(help="Cassettes, or folders of them.")],
     as_json: AsJson = False,
 ) -> None:
-    """Show how turns, tokens and tool calls are spread over many cassettes."""
+    """Sum up the turns, tokens and tool calls of many cassettes."""
     from loopreplay.cassettes import read_transcript
     from loopreplay.reports.distribution import describe, distribution
 

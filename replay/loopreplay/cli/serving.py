@@ -71,7 +71,7 @@ def serve(
 
 
 def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", show_default=False)],
+    command: Annotated[list[str], typer.Argument(metavar="COMMAND", show_default=False)],
     script: Script = None,
     cassette: Cassette = None,
     record: Record = None,
@@ -80,9 +80,10 @@ def run(
     redact: Redact = None,
     skip: Skip = None,
 ) -> None:
-    """Run a program with the SDKs' base-URL and key variables pointing at the fake model.
+    """Run a program in any language against the fake model.
 
-    Exits 1 with the trace if the program broke a rule, the script or the cassette, or failed.
+    The SDKs' base-URL and key variables point at the fake. Exits 1 with the trace if the program
+    broke a rule, the script or the cassette, or failed.
     """
     from loopfakes.server import serving
     from loopreplay.cli.answering import answering
@@ -101,6 +102,12 @@ def run(
     except LoopFailure as failure:
         print(failure, *getattr(failure, "__notes__", ()), sep="\n", file=sys.stderr)
         raise typer.Exit(1) from None
+    if not engine.transcript.exchanges:
+        print(
+            f"loopreplay: warning: {command[0]} sent the fake no request. Does it take its base "
+            "URL from ANTHROPIC_BASE_URL or OPENAI_BASE_URL?",
+            file=sys.stderr,
+        )
 
 
 @contextmanager
