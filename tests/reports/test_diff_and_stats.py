@@ -79,3 +79,19 @@ def test_request_without_a_system_prompt_adds_nothing_to_the_prompts(record):
 
     old, new = (record(f"{t}.yaml", "A.", "B.", loop=with_a_side_request, system=t) for t in "xy")
     lines_of(cli("diff", old, new)).fnmatch_lines(["system prompt:", "- x", "+ y"])
+
+
+def test_diff_sees_a_later_question_and_a_description_that_cost_the_same_tokens(record):
+    def follow_up(client, word):
+        messages = [
+            {"role": "user", "content": "Hi."},
+            {"role": "assistant", "content": "Yes?"},
+            {"role": "user", "content": word},
+        ]
+        tool = {"name": "order", "description": word, "input_schema": {"type": "object"}}
+        ask(client, messages=messages, tools=[tool])
+
+    old, new = (record(f"{w}.yaml", "Done.", loop=follow_up, word=w) for w in ("Keep", "Drop"))
+    lines_of(cli("diff", old, new)).fnmatch_lines(
+        ["later messages:", "- Keep", "+ Drop", "tool definitions:", '- *"Keep"*', '+ *"Drop"*']
+    )

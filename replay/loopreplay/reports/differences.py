@@ -7,9 +7,10 @@ import json
 from collections.abc import Iterator, Sequence
 
 from loopfakes.blocks import Call
-from loopfakes.conversation import Usage
+from loopfakes.conversation import Request, Usage
 from loopfakes.trace import clipped
 from loopfakes.transcript import Transcript
+from loopfakes.wire import Json
 
 _CONTEXT = 30
 
@@ -17,12 +18,14 @@ _CONTEXT = 30
 def differences(old: Transcript, new: Transcript) -> list[str]:
     """Lines to print; none if the two are alike. Ids, signatures and chunking do not count."""
     old_texts, new_texts = _texts(old), _texts(new)
+    if old_texts["tools offered"] != new_texts["tools offered"]:
+        del old_texts["tool definitions"]  # the names say it more briefly
     lines = [line for name in old_texts for line in _text(name, old_texts[name], new_texts[name])]
     if old.tool_names != new.tool_names:
         lines += _pair("tool sequence", _names(old.tool_names), _names(new.tool_names))
     for number, before, after in _aligned(old.calls, new.calls):
         label = f"call {number}, {clipped(after.name)}"
-        lines += _text(f"arguments of {label}", _arguments(before), _arguments(after))
+        lines += _text(f"arguments of {label}", _json(before.args), _json(after.args))
         lines += _text(f"result of {label}", _result(before), _result(after))
     lines += _text("earlier replies", _earlier_text(old), _earlier_text(new))
     lines += _text("answer", old.final_text, new.final_text)
@@ -39,9 +42,21 @@ def _texts(transcript: Transcript) -> dict[str, str]:
         "model": (request.model for request in requests),
         "system prompt": (request.system for request in requests),
         "first message": (request.opening for request in requests),
+        "later messages": (text for request in requests for text in _later_messages(request)),
         "tools offered": (tool.name for request in requests for tool in request.tools),
+        "tool definitions": (_json(tool) for request in requests for tool in _tools(request)),
     }
     return {name: ", ".join(sorted(set(values) - {""})) for name, values in found.items()}
+
+
+def _later_messages(request: Request) -> set[str]:
+    return {each.text for each in request.messages if each.role == "user"} - {request.opening}
+
+
+def _tools(request: Request) -> list[Json]:
+    """As they were sent, since `request.tools` has no descriptions."""
+    tools = request.body.get("tools") if isinstance(request.body, dict) else None
+    return tools if isinstance(tools, list) else []
 
 
 def _aligned(old: list[Call], new: list[Call]) -> Iterator[tuple[int, Call, Call]]:
@@ -50,7 +65,7 @@ def _aligned(old: list[Call], new: list[Call]) -> Iterator[tuple[int, Call, Call
     def blocks(before: Sequence[object], after: Sequence[object]) -> difflib.SequenceMatcher[str]:
         return difflib.SequenceMatcher(a=[*map(str, before)], b=[*map(str, after)], autojunk=False)
 
-    whole = ([(call.name, _arguments(call)) for call in calls] for calls in (old, new))
+    whole = ([(call.name, _json(call.args)) for call in calls] for calls in (old, new))
     for _, old_start, old_end, new_start, new_end in blocks(*whole).get_opcodes():
         before, after = old[old_start:old_end], new[new_start:new_end]
         names = ([call.name for call in calls] for calls in (before, after))
@@ -59,8 +74,8 @@ def _aligned(old: list[Call], new: list[Call]) -> Iterator[tuple[int, Call, Call
                 yield new_start + j + step + 1, before[i + step], after[j + step]
 
 
-def _arguments(call: Call) -> str:
-    return json.dumps(call.args, ensure_ascii=False, sort_keys=True)
+def _json(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
 def _result(call: Call) -> str:
