@@ -66,6 +66,26 @@ def test_parameters_may_have_names_that_pydantic_models_reserve():
     assert result_of(render, args).text == '["s",true,1,null,2]'
 
 
+def test_strict_model_takes_the_json_that_its_schema_asks_for():
+    class Stay(BaseModel, strict=True):
+        day: datetime.date
+        rooms: tuple[int, int]
+
+    def weekday(stay: Stay):
+        return stay.day.weekday()
+
+    assert result_of(weekday, {"stay": {"day": "2027-03-04", "rooms": [1, 2]}}).text == "3"
+
+
+def test_generator_that_fails_part_way_gives_an_error_result():
+    def rows():
+        yield 1
+        raise OSError("disk")
+
+    result = result_of(rows)
+    assert (result.is_error, result.text) == (True, "OSError: disk")
+
+
 def test_validator_that_crashes_gives_an_error_result():
     def divide(by: Annotated[int, AfterValidator(lambda number: 1 / number)]):
         return by
@@ -236,6 +256,10 @@ def by_position(text, /):
     return text
 
 
+async def yielding():
+    yield "text"
+
+
 async def async_hook(value):
     return value
 
@@ -251,6 +275,11 @@ async def async_hook(value):
         (lambda: agent(Tool(echo, needs_approval=True)), "needs approve="),
         (lambda: agent(Tool(echo, name="final_answer")), "Pass answer_type="),
         (lambda: agent(max_turns=0), "max_turns must be 1 or more"),
+        (lambda: agent(max_turns=None), "max_turns must be 1 or more"),
+        (lambda: agent(system=None), "system must be text"),
+        (lambda: agent(yielding), "cannot yield"),
+        (lambda: agent().run([{"role": "user", "content": "Hi."}]), "as messages="),
+        (lambda: agent().run("Go.", save="state.json"), "checkpoint_file"),
         (lambda: agent(options={"tools": []}), "options cannot hold"),
         (lambda: agent(on_turn=async_hook), "not awaited"),
         (lambda: agent().run("Go.", save=async_hook), "not awaited"),

@@ -70,8 +70,11 @@ class Agent(Generic[Answer]):
 
     def __post_init__(self) -> None:
         for name in (*BUDGETS, "max_tokens", "max_result_chars", "clear_above_tokens"):
-            if (limit := getattr(self, name)) is not None and limit < 1:
+            limit = getattr(self, name)
+            if (limit is None and name != "token_budget") or (limit is not None and limit < 1):
                 raise ValueError(f"{name} must be 1 or more, not {limit!r}.")
+        if not isinstance(self.system, str):
+            raise TypeError(f"system must be text, not {self.system!r}.")
         if taken := {"messages", "stream", "system", "tools"} & self.options.keys():
             raise ValueError(f"options cannot hold {sorted(taken)}, which the loop sets.")
         if any(map(inspect.iscoroutinefunction, (self.on_text, self.on_turn, self.on_call))):
@@ -204,10 +207,12 @@ def _summing_up(history: History) -> str | None:
 
 
 def _opened(question: str | None, messages: list[Message], save: Save | None) -> History:
+    if not isinstance(question, str | None):
+        raise TypeError("The question must be text. Pass a conversation as messages=.")
     if not (messages if question is None else question.strip()):
         raise ValueError("Give a question that is not blank, or the messages of a run to resume.")
-    if inspect.iscoroutinefunction(save):
-        raise TypeError("save is not awaited: pass a plain function.")
+    if save is not None and (not callable(save) or inspect.iscoroutinefunction(save)):
+        raise TypeError("save is called and not awaited: pass a function or checkpoint_file(path).")
     history = History(messages, save)
     if question is not None:
         for call in history.open_calls:

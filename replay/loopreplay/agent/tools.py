@@ -1,8 +1,8 @@
 """A tool: a function, and the schema that its signature implies."""
 
 import asyncio
-import copy
 import inspect
+import json
 import re
 from collections.abc import Callable
 from typing import Any
@@ -33,6 +33,8 @@ class Tool:
         # A partial's fixed keywords stay in its signature, where the model could override them.
         if not inspect.isroutine(function):
             raise TypeError(f"A tool is a function or a method, not {function!r}.")
+        if inspect.isasyncgenfunction(function):
+            raise TypeError(f"A tool returns its result, so {function.__name__} cannot yield it.")
         self.function = function
         self.name = name or function.__name__
         if not re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", self.name):
@@ -55,8 +57,9 @@ def definition(tool: Tool) -> dict[str, Any]:
 def validate(tool: Tool, given: Arguments) -> Arguments:
     """The arguments as the function takes them. Raises `ValueError`, worded for the model."""
     try:
-        # A copy, or a tool that changed its arguments would change the history.
-        return tool._validator.validate_python(copy.deepcopy(given))
+        # As JSON, where a strict model takes a date as text. It is also a copy, so a tool that
+        # changes its arguments leaves the history alone.
+        return tool._validator.validate_json(json.dumps(given))
     except ValidationError as error:
         problems = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
         raise ValueError("; ".join(problems)) from None
@@ -67,7 +70,8 @@ async def invoke(tool: Tool, arguments: Arguments) -> str:
 
     def call() -> Any:
         try:
-            return tool.function(**arguments)
+            value = tool.function(**arguments)
+            return list(value) if inspect.isgenerator(value) else value  # its errors are the tool's
         except StopIteration as error:  # a future cannot hold it, and would never finish
             raise RuntimeError("the tool raised StopIteration") from error
 
