@@ -1,5 +1,6 @@
 """What many tests share: a plain loop on the real SDK, and the command line."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -50,6 +51,14 @@ def run_loop(client, question="Hello", run_tool=lambda name, args: "ok", **optio
             {"role": "assistant", "content": message.content},
             {"role": "user", "content": results},
         ]
+
+
+def passing_on(function):
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs):
+        return function(*args, **kwargs)
+
+    return wrapper
 
 
 def cli(*arguments, **options):

@@ -8,20 +8,12 @@ import anthropic
 import pytest
 
 from loopreplay import FakeModel, ScriptError, call, reply
-from support import SCHEMAS, asking, run_loop
+from support import SCHEMAS, asking, passing_on, run_loop
 
 
 def lookup(id: int, verbose: bool = False) -> str:
     """Look something up."""
     return f"real {id}"
-
-
-def logged(function):
-    @functools.wraps(function)
-    def wrapper(*args, **kwargs):
-        return function(*args, **kwargs)
-
-    return wrapper
 
 
 def make_lookup(table):
@@ -61,7 +53,7 @@ def forms():
     return {
         "function": ([lookup], lookup),
         "one function alone": (lookup, lookup),
-        "decorated": ([logged(lookup)], logged(lookup)),
+        "decorated": ([passing_on(lookup)], passing_on(lookup)),
         "cached": ([cached], cached),
         "closure": ([closure], closure),
         "closure built anew": ([closure], lambda id: make_lookup("a")(id)),
