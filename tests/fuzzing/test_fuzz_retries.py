@@ -2,6 +2,8 @@
 
 import asyncio
 import functools
+import gc
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -9,7 +11,7 @@ import pytest
 
 from fuzzing.kit import SCHEMAS, TOOLS, Incomplete, async_loop, by_name, failure_of, fuzzed, loop
 from loopreplay import FakeModel, LoopFailure, call, cassette, reply
-from support import ask
+from support import ask, passing_on
 
 AFTER_ERROR = "run-once:after-error"
 FAILING = call("lookup", key="a").raises(OSError("down"))
@@ -26,14 +28,6 @@ def retrying(function):
     @functools.wraps(function)
     def wrapper(*args, **kwargs):
         return tried_twice(function, *args, **kwargs)
-
-    return wrapper
-
-
-def passing_on(function):
-    @functools.wraps(function)
-    def wrapper(*args, **kwargs):
-        return function(*args, **kwargs)
 
     return wrapper
 
@@ -112,7 +106,16 @@ def test_a_tool_that_retries_itself_passes_the_fuzzer():
     assert report.tried["tool raises"]
 
 
-def test_so_does_one_that_the_scenario_builds_anew():
+def test_no_collection_can_start_while_other_threads_frames_are_read(monkeypatch):
+    """That would deadlock early releases of Python 3.11."""
+    collecting, real = set(), sys._current_frames
+    monkeypatch.setattr(sys, "_current_frames", lambda: collecting.add(gc.isenabled()) or real())
+    tool = in_a_thread(new_lookup())
+    play(tool, lambda call: tool(**call.input), WORKING)
+    assert collecting == {False}
+
+
+def test_a_retrying_tool_may_be_built_anew_by_the_scenario():
     given = retrying(new_lookup())
     assert len(play(given, lambda call: retrying(new_lookup())(**call.input), FAILING).runs) == 2
 

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from types import CodeType, FrameType
 
+from loopfakes.stage.threads import all_frames
 from loopfakes.tools.run import Run
 from loopfakes.tools.targets import Target
 
@@ -63,7 +64,7 @@ def _is_the_tool(value: object, target: Target) -> bool:
 
 def _frames_elsewhere() -> Iterator[FrameType]:
     """To time an attempt out, a decorator gives it a thread or a task of its own."""
-    for innermost in sys._current_frames().values():
+    for innermost in all_frames().values():
         yield from _outwards(innermost)
     with suppress(RuntimeError):  # no event loop runs here
         for task in asyncio.all_tasks():
