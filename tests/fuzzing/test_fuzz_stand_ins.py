@@ -12,6 +12,7 @@ import pytest
 from pydantic import BaseModel
 
 from fuzzing.kit import RealToolRan, async_loop, fuzzed, lookup, loop, transcripts_of
+from support import passing_on
 
 ONE_TOOL_SWEPT = 70
 
@@ -35,14 +36,6 @@ def built():
     return lookup
 
 
-def logged(function):
-    @functools.wraps(function)
-    def wrapper(*args, **kwargs):
-        return function(*args, **kwargs)
-
-    return wrapper
-
-
 def execute_tool(name: str, arguments: dict) -> str:
     raise RealToolRan
 
@@ -55,7 +48,7 @@ async def fetch(key: str, limit: int = 5) -> str:
     raise RealToolRan
 
 
-INDEX, DECORATED, CACHED = Index(), logged(built()), functools.cache(built())
+INDEX, DECORATED, CACHED = Index(), passing_on(built()), functools.cache(built())
 FORMS = {
     "function": ([lookup], lambda call: lookup(**call.input)),
     "bound method": ([INDEX.lookup], lambda call: INDEX.lookup(**call.input)),
@@ -151,9 +144,18 @@ def test_a_dict_keeps_its_keys_and_may_hold_what_json_cannot():
         return {"total": 3}
 
     values = values_from(count)
-    assert all(value["total"] == 3 for value in values if value)
+    assert all(value["total"] == 3 for value in values)
     with pytest.raises(TypeError, match="not JSON serializable"):
         json.dumps(values)
+
+
+def test_a_dict_is_empty_if_some_return_may_make_it_so():
+    def count(key, limit=5) -> dict:
+        if key in INDEX:
+            return INDEX[key]
+        return {"total": 3}
+
+    assert {} in values_from(count)
 
 
 def test_a_model_is_built_from_its_annotation():

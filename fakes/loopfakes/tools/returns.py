@@ -72,6 +72,17 @@ def _known_to_pydantic(hint: Any, depth: int = 0) -> Any:
 
 def written_result(function: FunctionType) -> Any:
     """A template for what the last `return` or `yield` outside an `except` spells out."""
+    *_, template = None, *_written_results(function)
+    return AnyText() if template is None or isinstance(template, str) else template
+
+
+def always_has_keys(function: FunctionType) -> bool:
+    """Whether each of its results is spelt out as a dict with something in it."""
+    templates = _written_results(function)
+    return bool(templates) and all(each and isinstance(each, dict) for each in templates)
+
+
+def _written_results(function: FunctionType) -> list[Any]:
     definition = _definition(function)
     nodes = list(_own_nodes(definition)) if definition else []
     kind = ast.Yield if is_generator(function) else ast.Return
@@ -83,8 +94,7 @@ def written_result(function: FunctionType) -> Any:
         for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
         if isinstance(target, ast.Name)
     }
-    template = _template(results[-1], assigned, 0) if results else None
-    return AnyText() if template is None or isinstance(template, str) else template
+    return [_template(result, assigned, 0) for result in results]
 
 
 def catches_everything(function: FunctionType) -> bool:

@@ -23,6 +23,7 @@ from loopfakes.tools.returns import (
     UNKNOWN,
     AnyText,
     AsJson,
+    always_has_keys,
     annotated_result,
     catches_everything,
     is_generator,
@@ -53,6 +54,7 @@ class Shape:
     convert: Convert = lambda value: value  # to the tool's type; raises if the value cannot be one
     by_type: bool = False  # whatever `convert` accepts is possible, not only the template
     nullable: bool = False
+    keeps_keys: bool = False  # its type allows an empty dict, but its source gives none
     yields: bool = False
     raises: bool = True
 
@@ -89,7 +91,8 @@ class Shape:
             yield _filled(self.template, " \n")
         elif kind == "empty":
             plain = _filled(self.template, token)
-            if self.by_type and isinstance(plain, str | dict | list | int | float):
+            can_be_empty = self.by_type and not self.keeps_keys
+            if can_be_empty and isinstance(plain, str | dict | list | int | float):
                 yield type(plain)()
             yield [] if isinstance(plain, list) else _filled(self.template, "")
         elif kind in _NOT_JSON and self.by_type:
@@ -147,7 +150,8 @@ def _declared_shape(target: Target, guesses: list[Any]) -> Shape:
     nullable = NoneType in members or hint in (Any, object)
     for member in sorted(members, key=lambda member: member is NoneType):
         with contextlib.suppress(Exception):  # pydantic does not know the type
-            return dataclasses.replace(_typed_shape(member, guesses), nullable=nullable)
+            shape, keeps_keys = _typed_shape(member, guesses), always_has_keys(target.function)
+            return dataclasses.replace(shape, nullable=nullable, keeps_keys=keeps_keys)
     name = target.function.__name__ if target.name == DISPATCHER else target.name
     raise InputError(
         f"{name} returns {getattr(hint, '__name__', hint)}, and its stand-in cannot make one up. "
