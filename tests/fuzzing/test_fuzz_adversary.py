@@ -61,6 +61,7 @@ def test_a_whole_answer_always_fits_the_output_format():
     config = {"format": {"type": "json_schema", "schema": SHAPE}}
     replies = replies_to(extra_body={"output_config": config})
     answers = [reply.text for reply in replies if reply.stop == "end_turn"]
+    answers += [reply.text for reply in replies if reply.stop == "tool_use" and reply.text]
     assert {misfit(json.loads(answer), SHAPE) for answer in answers} == {None}
 
 

@@ -100,6 +100,10 @@ class Composer:
         if ending not in ("whole", *BREAKS, *request.latitude.stops):
             ending = "whole"
         parts = [each for part in move.parts if (each := self._allowed_part(part, request, work))]
+        if request.latitude.output_schema is not None:  # two texts would not be one JSON value
+            parts = [
+                each for at, each in enumerate(parts) if each != Say() or each not in parts[:at]
+            ]
         uses = [part for part in parts if isinstance(part, Use)]
         if ending in WITHOUT_CALLS:
             uses = []
