@@ -165,6 +165,13 @@ def test_a_model_is_built_from_its_annotation():
     assert {type(value) for value in values_from(order)} == {Order, type(None)}
 
 
+def test_a_model_is_built_for_a_tool_that_returns_one_without_saying_so():
+    def order(key, limit=5):
+        return Order(name=key, placed=datetime.date.today())
+
+    assert {type(value) for value in values_from(order)} == {Order}
+
+
 def test_a_typed_dict_is_built_from_its_annotation():
     class Row(TypedDict):
         label: str

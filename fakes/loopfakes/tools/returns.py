@@ -9,10 +9,12 @@ import inspect
 import textwrap
 import typing
 from collections.abc import Iterator
+from dataclasses import is_dataclass
 from types import FunctionType, SimpleNamespace, UnionType
 from typing import Any
 
 import typing_extensions
+from pydantic import BaseModel
 
 UNKNOWN: Any = object()
 
@@ -45,7 +47,9 @@ def is_generator(function: FunctionType) -> bool:
 def annotated_result(function: FunctionType) -> Any:
     """The type of the result, or of a generator's items. `UNKNOWN` if there is none to be had."""
     try:
-        holder = SimpleNamespace(__annotations__={"return": function.__annotations__["return"]})
+        notes = function.__annotations__
+        kind = notes["return"] if "return" in notes else _class_built_by(function)
+        holder = SimpleNamespace(__annotations__={"return": kind})
         hint = typing.get_type_hints(holder, function.__globals__, include_extras=True)["return"]
         hint = _known_to_pydantic(hint)
     except Exception:  # there is none, or it names what only a type checker imports
@@ -54,6 +58,16 @@ def annotated_result(function: FunctionType) -> Any:
         return hint
     items = typing.get_args(hint) if typing.get_origin(hint) in _GENERATORS else ()
     return items[0] if items else UNKNOWN
+
+
+def _class_built_by(function: FunctionType) -> Any:
+    """The dataclass or pydantic model in its last `return`, such as `ToolResult(...)`."""
+    match _results_of(function)[0][-1:]:
+        case [ast.Call(ast.Name(name))]:
+            kind = function.__globals__.get(name)
+            if is_dataclass(kind) or (isinstance(kind, type) and issubclass(kind, BaseModel)):
+                return kind
+    raise LookupError
 
 
 def _known_to_pydantic(hint: Any, depth: int = 0) -> Any:
@@ -83,6 +97,12 @@ def always_has_keys(function: FunctionType) -> bool:
 
 
 def _written_results(function: FunctionType) -> list[Any]:
+    results, assigned = _results_of(function)
+    return [_template(result, assigned, 0) for result in results]
+
+
+def _results_of(function: FunctionType) -> tuple[list[ast.expr], dict[str, ast.expr]]:
+    """What it returns or yields, and what it first assigns to each name."""
     definition = _definition(function)
     nodes = list(_own_nodes(definition)) if definition else []
     kind = ast.Yield if is_generator(function) else ast.Return
@@ -94,7 +114,7 @@ def _written_results(function: FunctionType) -> list[Any]:
         for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
         if isinstance(target, ast.Name)
     }
-    return [_template(result, assigned, 0) for result in results]
+    return results, assigned
 
 
 def catches_everything(function: FunctionType) -> bool:
