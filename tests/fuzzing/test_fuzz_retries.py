@@ -133,7 +133,8 @@ def test_attempts_in_tasks_of_their_own_are_one_run():
     assert len(model.run(lambda: async_loop(lambda call: tool(**call.input))).runs) == 3
 
 
-def test_identical_calls_in_tasks_of_their_own_are_not_taken_for_attempts(client):
+@pytest.mark.parametrize("first", [call("lookup").returns(1), call("lookup").raises(OSError())])
+def test_identical_calls_in_tasks_of_their_own_are_not_taken_for_attempts(client, first):
     async def lookup(): ...
 
     @functools.wraps(lookup)
@@ -141,11 +142,11 @@ def test_identical_calls_in_tasks_of_their_own_are_not_taken_for_attempts(client
         return await asyncio.create_task(lookup())
 
     async def both():
-        return await asyncio.gather(tool(), tool())
+        return await asyncio.gather(tool(), tool(), return_exceptions=True)
 
-    with FakeModel(reply(call("lookup").returns(1), call("lookup").returns(2)), tools=[tool]):
+    with FakeModel(reply(first, call("lookup").returns(2)), tools=[tool]):
         ask(client, tools=SCHEMAS)
-        assert asyncio.run(both()) == [1, 2]
+        assert asyncio.run(both())[1] == 2
 
 
 def test_the_same_decorator_on_the_loops_own_code_is_the_loops_retry():

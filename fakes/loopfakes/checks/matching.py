@@ -58,7 +58,9 @@ class Matcher:
         self.asked = list(_asked_in(transcript))
         declared = {each.call.name: each.declared for each in self.asked if each.declared}
         self.runs = [
-            _unpacked(run, declared.get(run.name, {})) for run in transcript.runs if not run.nested
+            _unpacked(run, declared.get(run.name, {}))
+            for run in transcript.runs
+            if not run.nested or self._is_a_sub_agents(run)
         ]
         self.known_liberties = transcript.terms.liberties
         self.liberties = set(self.known_liberties)
@@ -104,6 +106,14 @@ class Matcher:
 
     def calls_before(self, run: Run) -> list[Asked]:
         return [each for each in self.asked if each.call.name == run.name and each.turn <= run.turn]
+
+    def _is_a_sub_agents(self, run: Run) -> bool:
+        """A tool may use another as it likes, so this takes the run that its model just called."""
+        if run.outer is None or run.outer.turn == run.turn:
+            return False
+        given = {name: value for name, value in run.args.items() if is_plain(value)}
+        called = (each.call.args for each in self.calls_before(run) if each.turn == run.turn)
+        return any(args and args.items() <= given.items() for args in called)
 
     def _note_liberties(self) -> None:
         for run in self.runs:

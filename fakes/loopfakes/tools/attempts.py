@@ -20,8 +20,8 @@ from loopfakes.tools.targets import Target
 _FIRST_ATTEMPTS = "__loopreplay_attempts__"
 
 
-def first_attempt(run: Run, target: Target, observer: object) -> Run | None:
-    """The earlier run that this one tries again, among those that `observer` has asked about."""
+def note_attempt(run: Run, target: Target, observer: object) -> None:
+    """Give the run the earlier one that it tries again, among those that `observer` has seen."""
     frames, is_certain = _waiting_frames(target)
     notes: list[list[Run]] = [
         frame.f_locals.setdefault(_FIRST_ATTEMPTS, {}).setdefault((observer, run.name), [])
@@ -29,10 +29,10 @@ def first_attempt(run: Run, target: Target, observer: object) -> Run | None:
     ]
     for earlier in (each for note in notes for each in note):
         if is_certain or (earlier.error is not None and _same_arguments(earlier, run)):
-            return earlier
+            run.first_attempt, run.may_be_first = earlier, len(frames) > 1
+            return
     for note in notes:
         note.append(run)
-    return None
 
 
 def _waiting_frames(target: Target) -> tuple[list[FrameType], bool]:

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import anyio
 
 from loopfakes.blocks import Behaviour
-from loopfakes.tools.attempts import first_attempt
+from loopfakes.tools.attempts import note_attempt
 from loopfakes.tools.forwarders import forwarder_for, swap_code, swap_in_factories
 from loopfakes.tools.invocations import call_original, flattened, is_rebuilt, pick_target, run_of
 from loopfakes.tools.run import Run
@@ -30,7 +30,7 @@ class ToolHandler(Protocol):
 
 
 # The tools that are really running in this context, outermost first.
-running: ContextVar[tuple[tuple[ToolHandler, str], ...]] = ContextVar("running", default=())
+running: ContextVar[tuple[tuple[ToolHandler, Run], ...]] = ContextVar("running", default=())
 
 
 def really_running() -> bool:
@@ -141,11 +141,13 @@ class _Hook:
         run = run_of(target, given) if target else None
         if target is None or run is None:
             return None, None
-        recursive = (self._handler, run.name) in running.get()
+        outer = [each for handler, each in running.get() if handler is self._handler]
+        recursive = any(each.name == run.name for each in outer)
         if recursive or (target.name == DISPATCHER and run.name in self._named):
             return None, None
-        run.nested = any(handler is self._handler for handler, _ in running.get())
-        run.first_attempt = first_attempt(run, target, self)
+        if outer:
+            run.nested, run.outer = True, outer[-1]
+        note_attempt(run, target, self)
         behaviour = self._handler.before(run, target)
         run.stood_in = behaviour is not None
         return run, behaviour
@@ -180,7 +182,7 @@ class _Hook:
 
     @contextmanager
     def _running(self, run: Run) -> Iterator[None]:
-        real = () if run.stood_in else ((self._handler, run.name),)
+        real = () if run.stood_in else ((self._handler, run),)
         token = running.set((*running.get(), *real))
         try:
             yield

@@ -21,4 +21,6 @@ class Run:
     stood_in: bool = field(default=False, repr=False)  # the function itself did not run
     place: Place | None = field(default=None, repr=False)  # the user's code that ran it
     nested: bool = field(default=False, repr=False)  # made from inside another tool
+    outer: Run | None = field(default=None, repr=False)  # that tool's run, where it is known
     first_attempt: Run | None = field(default=None, repr=False)  # if a decorator is retrying it
+    may_be_first: bool = field(default=False, repr=False)  # or it may be a parallel call's run

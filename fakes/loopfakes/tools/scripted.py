@@ -23,7 +23,8 @@ class ScriptedTools:
             run.turn = self._transcript.exchange_count
             run.place = calling_place()
             self._transcript.runs.append(run)
-            call = self._calls.get(run.first_attempt) or self._call_behind(run)
+            tried = None if run.may_be_first else self._calls.get(run.first_attempt)
+            call = tried or self._call_behind(run)
             if call is None:
                 return None
             self._used.add(call.id)

@@ -28,6 +28,7 @@ class Survey:
     tool_turns: list[int] = field(default_factory=list)  # where in it a call can be made
     ordinary_tools: list[int] = field(default_factory=list)
     deep_places: list[Moves] = field(default_factory=list)  # each as the moves that lead there
+    sub_agents: list[Moves] = field(default_factory=list)  # likewise
 
     @property
     def before_first_call(self) -> Moves:
@@ -65,6 +66,9 @@ class Survey:
             ran = any(run.name == result.name and run.args for run in trial.transcript.runs)
             if not result.is_error and (ran or self.toolkit.is_real(result.name)):
                 self.ordinary_tools.append(tool)
+        is_real = any(self.toolkit.is_real(call.name) for call in trial.transcript.calls)
+        if is_real and later and not later[0].request.results:  # the tool itself asks the model
+            self.sub_agents.append(trial.plan.moves)
 
     def note_long_run(self, trial: Trial) -> None:
         """Find what only many calls lead to: a summary, a last word, the step at a limit."""

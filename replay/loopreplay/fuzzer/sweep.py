@@ -87,6 +87,7 @@ def sweep(survey: Survey) -> list[Plan]:
         _in_turns([after(prefix, _probes()) for prefix in others]),
         _in_turns([after(prefix, _probes()) for prefix in survey.deep_places]),
         _in_turns([after(prefix, [*replies, *_in_turns(by_tool)]) for prefix in recorded]),
+        _in_turns([after(prefix, [*replies, *_probes()]) for prefix in survey.sub_agents[:2]]),
     ]
     # Evenly, so that a small budget gets the start of each kind.
     ranked = [
