@@ -271,6 +271,20 @@ def test_message_leaves_out_what_a_framework_injects(path, client, asked):
         scenario()
 
 
+def test_miss_names_a_call_by_its_data_alone(path):
+    def lookup(context, day, options):
+        return "ok"
+
+    def run(day):
+        lookup(object(), datetime.date(2031, 5, day), {"database": object(), "sizes": (1, 2)})
+
+    with cassette(path, tools=[lookup]):
+        run(2)
+    named = "tool call lookup(day='2031-05-0{}', options={{'sizes': [1, 2]}})"
+    assert named.format(3) in str(miss_of(path, lambda: run(3), tools=[lookup]))
+    assert named.format(2) in str(miss_of(path, list, tools=[lookup]))
+
+
 def test_argument_that_is_a_connection_is_matched_by_its_class(path):
     def query(database, sql):
         return database.execute(sql).fetchall()

@@ -1,6 +1,9 @@
 import base64
+import dataclasses
 import json
+import os
 import re
+from unittest import mock
 from urllib.parse import quote
 
 import anthropic
@@ -14,6 +17,7 @@ from cassette.kit import (
     encoded,
     message,
     miss_of,
+    record_answer,
     recording,
     replaying,
     text_events,
@@ -206,3 +210,72 @@ def test_miss_shows_no_secret(path, client):
     miss = str(miss_of(path, lambda: ask(client, changed), redact=[SECRET]))
     assert SECRET not in miss
     assert ANTHROPIC_KEY[:20] not in miss
+
+
+def test_variable_that_is_set_only_inside_the_block_is_hidden_and_replays(path, client):
+    for mode, secret in (("all", SECRET), ("none", OTHER)):
+        with FakeModel("Noted."), cassette(path, record=mode):  # noqa: SIM117
+            with mock.patch.dict(os.environ, SHOP_TOKEN=secret):
+                assert ask(client, f"Use {secret}") == "Noted."
+        assert_absent(path, secret)
+
+
+def test_miss_at_a_secret_that_this_run_does_not_know_advises_redact(path, client):
+    with mock.patch.dict(os.environ, SHOP_TOKEN=SECRET):
+        record_answer(path, client, question=f"Use {SECRET} now")
+    assert "redact=" in str(miss_of(path, lambda: ask(client, "Use dummy now")))
+    assert "redact=" not in str(miss_of(path, lambda: ask(client, "Use <redacted> later")))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgres://app:{}@db/shop",
+        "redis://:{}@cache:6379",
+        "https://maps.invalid/find?q=tea&apiKey={}.",
+        "/v1/find?access_token={}&q=tea",
+        "https://maps.invalid/?key={0}{0}",
+    ],
+)
+def test_credential_in_a_url_that_an_error_quotes_is_hidden(path, client, url):
+    def lookup():
+        raise OSError(f"Cannot reach {url.format(OTHER)}")
+
+    def run_tool(name, args):
+        try:
+            lookup()
+        except OSError as problem:
+            return problem
+
+    with recording(path, call("lookup"), "It is down.", tools=[lookup]):
+        run_loop(client, run_tool=run_tool)
+    assert_absent(path, OTHER)
+    with replaying(path, tools=[lookup]):
+        assert run_loop(client, run_tool=run_tool) == "It is down."
+
+
+def test_url_with_no_credential_is_kept(path, client):
+    text = (
+        "postgres://user:password@db https://a.invalid/?api_key=YOUR_API_KEY&key=report-2031-05"
+        '&page_token=page-number-2 {"url":"http://localhost:8080","to":"ann@example.com"}'
+    )
+    record_answer(path, client, answer=text)
+    assert read_transcript(path).final_text == text
+
+
+def test_credential_that_the_loop_hands_to_a_tool_is_hidden(path, client):
+    settings = dataclasses.make_dataclass("Settings", ["db_password", "session_id"])
+
+    def lookup(settings, api_key=SECRET):
+        return "ok"
+
+    def loop(*values):
+        return run_loop(client, run_tool=lambda name, args: lookup(settings(*values)))
+
+    with recording(path, call("lookup"), "Done.", tools=[lookup]):
+        loop(OTHER, "session-1")
+    assert_absent(path, SECRET, OTHER)
+    with replaying(path, tools=[lookup]):
+        assert loop("Dummy-12345", "session-1") == "Done."
+    miss = miss_of(path, lambda: loop(OTHER, "session-2"), tools=[lookup])
+    assert miss.field.endswith("session_id")

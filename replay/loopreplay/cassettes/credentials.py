@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from loopfakes.wire import Json
+
 REDACTED = "<redacted>"
 
 # The providers' own keys and account ids, wherever they turn up. Each starts with plain letters,
@@ -34,6 +36,16 @@ _SECRET_VARIABLE = re.compile(
     r"|OPENAI_(PROJECT(_ID)?|ORGANIZATION)"
 )
 _URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
+# Names such as `session_id` are left out here: in a conversation, a change to those must show.
+_KEY_NAME = r"(?:api|access|secret|private)[_-]?key|secret|password|(?:access_|api_|auth_)?token"
+_KEY_ARGUMENT = re.compile(rf"(?:.*_)?(?:{_KEY_NAME})", re.IGNORECASE)
+# The digit tells a credential from a stand-in, such as YOUR_API_KEY in a model's example.
+_IN_A_URL = re.compile(
+    r"(://[^/@:\s]*:)(?=[^@/\s]*\d)[^/@\s\"'<>{},\\]{8,}(?=@)"
+    rf"|([?&](?i:(?:client_)?(?:{_KEY_NAME})|appid|key(?==[\w-]{{32}}))=)"
+    r"(?=[\w.~%+-]*\d)[\w.~%+-]{7,}[\w~%+-]",
+    re.ASCII,
+)
 
 
 def is_secret_name(name: str) -> bool:
@@ -74,3 +86,18 @@ def in_headers(headers: Mapping[str, str]) -> Iterator[str]:
             if scheme.lower() == "basic":
                 with suppress(ValueError):
                     yield base64.b64decode(credential).decode().partition(":")[2]
+
+
+def in_arguments(value: Json) -> Iterator[str]:
+    """Of a tool, also inside an object such as its settings."""
+    for name, item in value.items() if isinstance(value, dict) else ():
+        if isinstance(item, str) and _KEY_ARGUMENT.fullmatch(name) and is_secret_name(name):
+            yield item
+        yield from in_arguments(item)
+
+
+def hidden_in_urls(text: str) -> str:
+    """An error's text often quotes the URL that failed, with its password or key."""
+    if "://" not in text and "?" not in text:
+        return text
+    return _IN_A_URL.sub(rf"\1\2{REDACTED}", text)

@@ -89,7 +89,7 @@ class Masks:
         for pattern in self._patterns:
             if pattern.search(text):
                 text = _outside_masks(text, pattern, REDACTED)
-        return text
+        return credentials.hidden_in_urls(text)
 
     def conceal(self, text: str) -> str:
         """`text` as it is stored."""

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 from loopfakes.errors import LoopFailure
 from loopfakes.trace import clipped, describe_call, printable
 from loopfakes.wire import Json
+from loopreplay.cassettes.credentials import REDACTED
 from loopreplay.cassettes.entries import Entry
 from loopreplay.cassettes.fields import FieldPath, path_text, shared_start
 from loopreplay.cassettes.options import MODE_VARIABLE
 from loopreplay.cassettes.playlist import Playlist
+from loopreplay.cassettes.tools.values import TYPE
 from loopreplay.temp_folders import running_test
 
 _ABSENT: Any = object()
@@ -138,8 +140,25 @@ def how_to_record(fixed_mode: str | None) -> str:
 
 def _name(entry: Entry, essence: Json) -> str:
     if entry.kind == "tool":
-        return f"the tool call {describe_call(entry.name, essence.get('args', {}))}"
+        args = essence.get("args", {}).items()
+        shown = {name: _data_in(value) for name, value in args if not _is_opaque(value)}
+        return f"the tool call {describe_call(entry.name, shown)}"
     return f"the HTTP request {clipped(entry.name)} {clipped(essence.get('url', ''), 200)}"
+
+
+def _data_in(stored: Json) -> Json:
+    """Without the file's notation, or what is matched by its class alone, such as a context."""
+    if isinstance(stored, list):
+        return [_data_in(item) for item in stored if not _is_opaque(item)]
+    if not isinstance(stored, dict):
+        return stored
+    if TYPE in stored:
+        return _data_in(stored.get("value"))
+    return {name: _data_in(item) for name, item in stored.items() if not _is_opaque(item)}
+
+
+def _is_opaque(stored: Json) -> bool:
+    return isinstance(stored, dict) and stored.get(TYPE) == "object"
 
 
 def _capital(text: str) -> str:
@@ -180,6 +199,11 @@ def _remedy(difference: _Difference, in_process: bool) -> str:
     """In Python's words, or in those of the command line."""
     path, recorded, sent = difference
     if isinstance(recorded, str) and isinstance(sent, str):
+        if recorded.count(REDACTED) > sent.count(REDACTED):
+            return (
+                "The recording hides a secret that this run does not know to be one. Name its "
+                f"value in {'redact=' if in_process else '--redact'} when recording and replaying."
+            )
         for looks, pattern in _VOLATILE.items():
             if re.sub(pattern, "", recorded) == re.sub(pattern, "", sent):
                 option = (

@@ -29,9 +29,11 @@ class Playlist:
     def take(self, asked: Entry, lane: Lane) -> Entry | None:
         # A secret that is learnt on the way rarely changes a match, so it costs nothing until then.
         candidates = self._unplayed_equals(asked) if self._by_digest else []
-        if not candidates and self._indexed_version != self._masks.version:
-            self._index()
-            candidates = self._unplayed_equals(asked)
+        if not candidates:
+            self._masks.catch_up()  # a test may set a variable, and unset it before the end
+            if self._indexed_version != self._masks.version:
+                self._index()
+                candidates = self._unplayed_equals(asked)
         if not candidates:
             return None
         best = max(candidates, key=lambda entry: _fit(entry, lane))  # the earliest of the best

@@ -14,6 +14,7 @@ from loopfakes.tools.run import Run
 from loopfakes.tools.targets import Target
 from loopfakes.trace import clipped
 from loopfakes.wire import Json, JsonObject
+from loopreplay.cassettes import credentials
 from loopreplay.cassettes.deck import Deck
 from loopreplay.cassettes.entries import Entry
 from loopreplay.cassettes.tools.outcomes import UNFINISHED, behaviour_of, stored_error
@@ -43,6 +44,7 @@ class RecordedTools:
         run.turn = transcript.exchange_count
         transcript.runs.append(run)
         entry = Entry("tool", run.name, {name: _argument(v) for name, v in run.args.items()})
+        deck.masks.learn(filter(self._is_the_loops_own, credentials.in_arguments(entry.sent)))
         recorded = deck.take(entry)
         if recorded is None:
             entry.answer = UNFINISHED
@@ -66,6 +68,12 @@ class RecordedTools:
             entry.answer = {"returns": self._result(run)}
         elif isinstance(run.error, Exception | SystemExit):
             entry.answer = {"raises": self._error(run.name, run.error)}
+
+    def _is_the_loops_own(self, secret: str) -> bool:
+        """What the model said is not hidden for its name."""
+        replies = reversed(self._deck.engine.transcript.replies)
+        said = (f"{reply.text} {[call.args for call in reply.calls]}" for reply in replies)
+        return not any(secret in text or repr(secret)[1:-1] in text for text in said)
 
     def _result(self, run: Run) -> Json:
         try:
