@@ -175,9 +175,10 @@ def test_failed_or_interrupted_block_leaves_the_old_file(path, client, failure):
     assert path.read_bytes() == old
 
 
-def test_replies_of_a_failed_block_are_set_aside(path, client, tmp_path):
-    with pytest.raises(AssertionError) as caught, recording(path, "Paid for."):
-        assert ask(client) == "Something else."
+@pytest.mark.parametrize("failure", [AssertionError, pytest.fail.Exception, SystemExit])
+def test_replies_of_a_failed_block_are_set_aside(path, client, failure):
+    with pytest.raises(failure) as caught, recording(path, "Paid for."):
+        raise failure(ask(client))
     draft = Path(caught.value.__notes__[0].splitlines()[-1].strip())
     assert read_transcript(draft).final_text == "Paid for."
     assert not path.exists()

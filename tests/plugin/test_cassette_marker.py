@@ -40,6 +40,8 @@ def test_wrong_mode_in_the_variable_is_a_usage_error(project, monkeypatch):
 
 def test_any_test_name_gets_a_portable_file_of_its_own_under_xdist(project, pytester):
     source = r"""
+import unittest
+
 pytestmark = [pytest.mark.cassette, pytest.mark.fake_model("Hi.")]
 IDS = ["a", "A", "a/b", "a_b", "a:b", "../up", "é", "è", "x" * 300, "x" * 301, 'q"?*<>|. ']
 
@@ -55,15 +57,20 @@ class TestTwo:
     def test_same(self):
         run("two")
 
+class Aux(unittest.TestCase):
+    def test_same(self):
+        run("device")
+
 def test_case():
     run("lower")
 
 def test_CASE():
     run("upper")
 """
-    project("-n2", test_loop=source).assert_outcomes(passed=15)
+    project("-n2", test_loop=source).assert_outcomes(passed=16)
     names = cassettes(pytester)
-    assert len({name.lower() for name in names}) == 15
+    assert len({name.lower() for name in names}) == 16
+    assert not any(name.startswith("test_loop/Aux.") for name in names)
     assert all(re.fullmatch(r"test_loop/[\w.\[\]-]{1,120}", name, re.ASCII) for name in names)
     assert {"test_loop/test_ids[a].yaml", "test_loop/TestOne.test_same.yaml"} <= set(names)
 
@@ -81,6 +88,47 @@ def test_never_called(broken): ...
 """
     project(test_loop=source).assert_outcomes(errors=1)
     assert cassettes(pytester) == []
+
+
+def test_failure_or_skip_that_pytest_catches_early_leaves_the_old_file(project, pytester):
+    source = """
+import unittest
+
+ANSWER = os.environ.get("LOOPREPLAY_RECORD", "Good.")
+pytestmark = [pytest.mark.cassette, pytest.mark.fake_model(ANSWER)]
+
+class Case(unittest.TestCase):
+    def test_fails(self):
+        self.assertEqual(run("Hello"), "Good.")
+
+    def test_skips(self):
+        if ANSWER != "Good.":
+            self.skipTest("not today")
+        run("Hello")
+
+    def test_subtest_fails(self):
+        with self.subTest():
+            self.assertEqual(run("Hello"), "Good.")
+"""
+    assert project(test_loop=source).ret == pytest.ExitCode.OK
+    old = {path: path.read_bytes() for path in pytester.path.rglob("*.yaml")}
+    outcomes = project("--loop-record=all").parseoutcomes()
+    assert (outcomes["failed"], outcomes["skipped"], "errors" in outcomes) == (2, 1, False)
+    assert [path.read_bytes() == data for path, data in old.items()] == [True] * 3
+
+
+def test_unused_warns_when_a_test_did_not_reach_its_cassette(project, pytester):
+    source = """
+def test_opened_by_hand():
+    assert False
+    with cassette("cassettes/by_hand.yaml"): ...
+
+def test_other(): ...
+"""
+    pytester.mkdir("cassettes").joinpath("by_hand.yaml").touch()
+    for flags in ([], ["--deselect=test_loop.py::test_opened_by_hand"]):
+        result = project("--loop-unused", *flags, test_loop=source)
+        result.stdout.fnmatch_lines(["*by_hand.yaml", "*may still be in use."])
 
 
 @pytest.mark.parametrize("workers", ["-n0", "-n2"])
@@ -104,6 +152,7 @@ def test_skipped(): ...
     result.assert_outcomes(passed=2, skipped=1)
     listed = [line.replace("\\", "/") for line in result.outlines if line.endswith(".yaml")]
     assert listed == [f"cassettes/{name}" for name in stale]
+    result.stdout.no_fnmatch_line("*may still be in use.")
 
 
 def test_works_beside_pytest_recording(project, pytester):

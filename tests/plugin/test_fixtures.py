@@ -3,6 +3,16 @@ import sys
 
 import pytest
 
+SWALLOWED_REQUEST = """
+def ask_and_swallow():
+    with FakeModel(default="Hi.").serve() as gone:
+        pass
+    try:
+        client.with_options(base_url=gone).messages.create(model="m", max_tokens=1, messages=[])
+    except Exception:
+        pass
+"""
+
 
 def test_failures_belong_to_the_call_phase(project):
     result = project(
@@ -133,15 +143,10 @@ def test_offline_fails_only_the_tests_that_ask_a_real_model(project, pytester):
     pytester.makeconftest("import os; assert os.environ['OPENAI_API_KEY']")
     result = project(
         "--loop-offline",
-        test_loop="""
+        test_loop=f"""{SWALLOWED_REQUEST}
 @pytest.mark.parametrize("n", range(30))
 def test_swallows_the_failure(n):
-    with FakeModel(default="Hi.").serve() as gone:
-        pass
-    try:
-        client.with_options(base_url=gone).messages.create(model="m", max_tokens=1, messages=[])
-    except Exception:
-        pass
+    ask_and_swallow()
 
 def test_with_a_fake(fake_model):
     fake_model.script("Hi.")
@@ -149,7 +154,7 @@ def test_with_a_fake(fake_model):
 
 def test_with_a_served_fake():
     with FakeModel("Hi.").serve() as url:
-        messages = [{"role": "user", "content": "Hello"}]
+        messages = [dict(role="user", content="Hello")]
         client.copy(base_url=url).messages.create(model="m", max_tokens=9, messages=messages)
 """,
     )
@@ -193,16 +198,11 @@ def test_unused_plugin_imports_nothing_heavy(tmp_path):
 def test_offline_reports_a_request_that_a_fixtures_teardown_swallowed(project):
     result = project(
         "--loop-offline",
-        test_loop="""
+        test_loop=f"""{SWALLOWED_REQUEST}
 @pytest.fixture
 def summary_at_the_end():
     yield
-    with FakeModel(default="Hi.").serve() as gone:
-        pass
-    try:
-        client.with_options(base_url=gone).messages.create(model="m", max_tokens=1, messages=[])
-    except Exception:
-        pass
+    ask_and_swallow()
 
 def test_first(summary_at_the_end): ...
 def test_second(): ...

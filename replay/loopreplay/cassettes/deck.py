@@ -133,7 +133,9 @@ class Deck:
         try:
             with self.engine.concluding():
                 yield
-        except Exception as failure:
+        except (KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as failure:  # `pytest.fail` raises no Exception
             self._set_aside(failure)
             raise
         finally:
@@ -200,7 +202,7 @@ class Deck:
                 return
         files.save(self._path, self._tape.text(entries))
 
-    def _set_aside(self, failure: Exception) -> None:
+    def _set_aside(self, failure: BaseException) -> None:
         """The replies were paid for, and the fault may well be in the test's own assertions."""
         if not self.has_recorded or getattr(failure, "check", "") == "cassette":
             return

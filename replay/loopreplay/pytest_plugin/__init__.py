@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from loopreplay import temp_folders
-from loopreplay.pytest_plugin.verdicts import verdicts
+from loopreplay.pytest_plugin.verdicts import SCOPES, verdicts
 
 if TYPE_CHECKING:
     from loopfakes.model import FakeModel
@@ -127,6 +127,8 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
+    if report.failed and call.excinfo and call.when == "call" and SCOPES in item.stash:
+        item.stash[SCOPES].reported = call.excinfo.value  # a subtest's goes no further than here
     if report.failed and call.excinfo and "loopfakes.errors" in sys.modules:
         from loopreplay.pytest_plugin.tracebacks import shorten
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 _UNPORTABLE = re.compile(r"[^A-Za-z0-9_.\[\]-]+")
+# Windows takes such a name for a device, whatever follows its first dot.
+_DEVICE = re.compile(r"^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
 _LONGEST_NAME = 100
 
 
@@ -24,7 +26,7 @@ def cassette_path(item: pytest.Item) -> Path:
 def _file_name(item: pytest.Item) -> str:
     classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
     name = ".".join([*classes, item.name])
-    portable = _UNPORTABLE.sub("_", name)[:_LONGEST_NAME]
+    portable = _DEVICE.sub(r"\1_", _UNPORTABLE.sub("_", name))[:_LONGEST_NAME]
     if portable == name and not _needs_its_case(item):
         return name
     return f"{portable}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"

@@ -39,7 +39,7 @@ class UnusedCassettes:
         self._modules.update(map(Path, modules))
 
     def pytest_terminal_summary(
-        self, terminalreporter: pytest.TerminalReporter, config: pytest.Config
+        self, terminalreporter: pytest.TerminalReporter, exitstatus: int, config: pytest.Config
     ) -> None:
         unused = sorted(set(self._candidates(config)) - self._used)
         terminalreporter.section("unused cassettes")
@@ -47,8 +47,8 @@ class UnusedCassettes:
             terminalreporter.line(_shown(path, config.invocation_params.dir.resolve()))
         if not unused:
             terminalreporter.line("None.")
-        elif config.option.keyword or config.option.markexpr or "::" in " ".join(config.args):
-            terminalreporter.line("Only some tests ran, so others may use these.")
+        elif exitstatus or _leaves_tests_out(config):
+            terminalreporter.line("Not every test ran to its end, so these may still be in use.")
 
     def _candidates(self, config: pytest.Config) -> Iterator[Path]:
         folders = {module.parent / "cassettes" for module in self._modules}
@@ -58,6 +58,11 @@ class UnusedCassettes:
                 owner = folder.parent / f"{path.relative_to(folder).parts[0]}.py"
                 if owner in self._modules or not owner.exists():
                     yield path.resolve()
+
+
+def _leaves_tests_out(config: pytest.Config) -> bool:
+    options = "keyword", "markexpr", "deselect", "lf", "stepwise", "collectonly"
+    return "::" in " ".join(config.args) or any(config.getoption(name, None) for name in options)
 
 
 def _shown(path: Path, start: Path) -> str:

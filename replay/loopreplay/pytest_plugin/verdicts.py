@@ -39,5 +39,12 @@ def verdicts(item: pytest.Item) -> Iterator[None]:
 
 def _close(item: pytest.Item, *raised: object) -> None:
     __tracebackhide__ = True
-    if SCOPES in item.stash:
-        item.stash[SCOPES].open.__exit__(*raised)  # type: ignore[arg-type]
+    if SCOPES not in item.stash:
+        return
+    scopes = item.stash[SCOPES]
+    # A unittest case's failure or skip is not raised: pytest keeps it for the report.
+    if kept := getattr(item, "_excinfo", None):
+        scopes.reported = kept[0].value
+    if raised[0] is None and (failure := scopes.reported):
+        raised = type(failure), failure, failure.__traceback__
+    scopes.open.__exit__(*raised)  # type: ignore[arg-type]
