@@ -41,8 +41,8 @@ test-frameworks: .venv-frameworks/.pinned .venv-crewai/.pinned
 	$(BIN)/uv pip install --quiet --python $(@D) --editable . --requirements $<
 	touch $@
 
-# Needs python3.12 and python3.13 on the PATH, or PYTHONS="path path".
-PYTHONS ?= python3.12 python3.13
+# Needs these on the PATH, or PYTHONS="path path".
+PYTHONS ?= python3.12 python3.13 python3.14 python3.15
 test-pythons:
 	for python in $(PYTHONS); do \
 		$(MAKE) test PYTHON=$$python VENV=.venv-$$($$python -V | tr -dc 0-9.) || exit; \

@@ -6,6 +6,7 @@ import functools
 import inspect
 import json
 import sqlite3
+import sys
 from typing import TypedDict
 
 import pytest
@@ -170,6 +171,18 @@ def test_a_model_is_built_for_a_tool_that_returns_one_without_saying_so():
         return Order(name=key, placed=datetime.date.today())
 
     assert {type(value) for value in values_from(order)} == {Order}
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    def order(key: Key, limit=5) -> Order:  # noqa: F821
+        raise RealToolRan
+
+    def scenario() -> Answer:  # noqa: F821
+        return loop()
+
+    assert {type(value) for value in values_from(order)} == {Order}
+    assert fuzzed(scenario).examples == 12
 
 
 def test_a_typed_dict_is_built_from_its_annotation():

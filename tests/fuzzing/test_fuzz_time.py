@@ -70,6 +70,7 @@ class Moment(datetime):
         (lambda: datetime.utcnow(), timedelta(1)),
         (lambda: Moment.now(), timedelta(1)),
         (lambda: date.today(), timedelta(1)),
+        (lambda: Moment.today(), timedelta(1)),
         (lambda: time.time_ns(), DAY * 10**9),
         (lambda: time.monotonic_ns(), DAY * 10**9),
         (lambda: time.perf_counter_ns(), DAY * 10**9),
@@ -84,9 +85,9 @@ def test_every_clock_moves_and_is_put_back(read, day):
 
 
 def test_datetime_gets_its_own_methods_back():
-    before = dict(vars(datetime))
+    before = dict(vars(datetime)), dict(vars(date))
     FakeModel().run(lambda: sleep(DAY))
-    assert dict(vars(datetime)) == before
+    assert (dict(vars(datetime)), dict(vars(date))) == before
 
 
 def test_a_sleep_beyond_the_calendar_does_not_break_datetime():

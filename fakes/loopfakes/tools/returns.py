@@ -47,7 +47,9 @@ def is_generator(function: FunctionType) -> bool:
 def annotated_result(function: FunctionType) -> Any:
     """The type of the result, or of a generator's items. `UNKNOWN` if there is none to be had."""
     try:
-        notes = function.__annotations__
+        notes = typing_extensions.get_annotations(
+            function, format=typing_extensions.Format.FORWARDREF
+        )
         kind = notes["return"] if "return" in notes else _class_built_by(function)
         holder = SimpleNamespace(__annotations__={"return": kind})
         hint = typing.get_type_hints(holder, function.__globals__, include_extras=True)["return"]

@@ -1,6 +1,7 @@
 """A tool: a function, and the schema that its signature implies."""
 
 import asyncio
+import functools
 import inspect
 import json
 import re
@@ -31,7 +32,7 @@ class Tool:
         needs_approval: bool = False,
     ) -> None:
         # A partial's fixed keywords stay in its signature, where the model could override them.
-        if not inspect.isroutine(function):
+        if isinstance(function, functools.partial) or not inspect.isroutine(function):
             raise TypeError(f"A tool is a function or a method, not {function!r}.")
         if inspect.isasyncgenfunction(function):
             raise TypeError(f"A tool returns its result, so {function.__name__} cannot yield it.")

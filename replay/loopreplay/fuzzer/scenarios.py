@@ -7,7 +7,7 @@ import inspect
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from loopfakes.checks import named_checks
 from loopfakes.engine import Engine
@@ -94,7 +94,8 @@ def _require_no_arguments(scenario: Scenario) -> None:
             'Pass it uncalled, as in fuzz(lambda: run("question"), ...).'
         )
     try:
-        inspect.signature(scenario).bind()
+        with suppress(NameError):  # from Python 3.14, this evaluates the annotations
+            inspect.signature(scenario).bind()
     except TypeError as problem:
         raise InputError(
             f"The scenario is called with no arguments, but this one is {problem}. "
