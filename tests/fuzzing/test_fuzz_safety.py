@@ -6,7 +6,6 @@ import logging
 import os
 import queue
 import selectors
-import shlex
 import signal
 import subprocess
 import sys
@@ -41,7 +40,7 @@ def shell(tmp_path):
     trace = tmp_path / "started"
 
     def shell(command: str = "") -> str:
-        subprocess.run(f"echo > {shlex.quote(str(trace))}", shell=True, check=True)
+        subprocess.run(f"echo > {trace.name}", shell=True, check=True, cwd=tmp_path)
         return command
 
     yield shell
