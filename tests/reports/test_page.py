@@ -10,6 +10,8 @@ from support import ROOT, cli, need
 
 sync_api = pytest.importorskip("playwright.sync_api")
 
+# Chromium calls its maker's hosts as it starts, whatever the page holds.
+OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server", "--disable-quic"]
 HOSTILE = "</script></pre></dd><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"
 TESTS = f"""
 import pytest
@@ -42,7 +44,8 @@ def opened(path, **options):
     chromium = shutil.which("chromium") or shutil.which("google-chrome")
     need(chromium, "Chromium is not installed")
     with sync_api.sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(**options)
+        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        page = browser.new_page(**options)
         loaded = []
         page.on("request", lambda request: loaded.append(request.url))
         page.goto(path.as_uri())
